@@ -1,0 +1,3 @@
+from runwake.cli import main
+
+main()

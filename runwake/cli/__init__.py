@@ -1,0 +1,30 @@
+"""The `runwake` command.
+
+Each command imports what it needs when it runs, so `--help` stays quick.
+"""
+
+import sys
+
+import typer
+
+from runwake_runtime.errors import UserError
+
+app = typer.Typer(
+    help="A true, replayable record of workflow runs on Kubernetes.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def options() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except UserError as error:
+        print(f"runwake: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
