@@ -1,0 +1,1 @@
+"""What tests share: real servers, real services, waits and a faulty network."""
