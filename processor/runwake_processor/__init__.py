@@ -1,0 +1,1 @@
+"""Kafka to PostgreSQL, and the API over it."""

@@ -1,0 +1,1 @@
+"""What both services need: Kafka settings, logs, metrics, health and shutdown."""

@@ -1,0 +1,1 @@
+"""PostgreSQL: the connection, migrations, and the one writer of state."""

@@ -1,0 +1,146 @@
+"""Where Kafka is and what runwake calls things there, with clients that lose nothing."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import KafkaError
+from xxhash import xxh3_64_intdigest
+
+from runwake_runtime.errors import OutageError, UserError
+
+# Below the broker's default limit of about 1 MiB for one batch.
+BATCH_BYTES = 900_000
+REQUEST_SECONDS = 15
+STOP_SECONDS = 2
+KAFKA_FAULTS = (KafkaError, OSError, TimeoutError)
+
+Record = tuple[bytes, bytes | None]
+
+
+@dataclass(frozen=True)
+class Kafka:
+    servers: str
+    prefix: str = "runwake"
+    security: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,100}", self.prefix):
+            raise UserError(
+                f"the topic prefix {self.prefix!r} may hold only letters, digits, '.', '_' and '-'"
+            )
+        if not all(re.fullmatch(r"[^/\s]+:\d{1,5}", address) for address in self._addresses):
+            raise UserError(f"Kafka's address must be host:port[,host:port], not {self.servers!r}")
+
+    @property
+    def _addresses(self) -> list[str]:
+        return [address.strip() for address in self.servers.split(",")]
+
+    def name(self, suffix: str) -> str:
+        """A topic, group or transactional id under the prefix."""
+        return f"{self.prefix.removesuffix('.')}.{suffix}"
+
+    @property
+    def events_topic(self) -> str:
+        return self.name("events")
+
+    @property
+    def changes_topic(self) -> str:
+        return self.name("changes")
+
+    @property
+    def state_topic(self) -> str:
+        return self.name("watcher-state")
+
+    def admin(self) -> contextlib.AbstractAsyncContextManager[AIOKafkaAdminClient]:
+        client = AIOKafkaAdminClient(**self._options())
+        return self._started(client, client.close)
+
+    def consumer(self, **options: Any) -> contextlib.AbstractAsyncContextManager[AIOKafkaConsumer]:
+        """A consumer that sees only committed records, and neither commits nor skips by itself."""
+        safe = {
+            "enable_auto_commit": False,
+            "auto_offset_reset": "none",
+            "isolation_level": "read_committed",
+            "fetch_max_wait_ms": 2000,
+        }
+        client = AIOKafkaConsumer(**self._options() | safe | options)
+        return self._started(client, client.stop)
+
+    def producer(
+        self, transactional_id: str
+    ) -> contextlib.AbstractAsyncContextManager[AIOKafkaProducer]:
+        """A transactional producer. Starting it fences any other with the same id."""
+        client = AIOKafkaProducer(
+            **self._options(),
+            transactional_id=self.name(transactional_id),
+            compression_type="lz4",
+            max_batch_size=BATCH_BYTES,
+            retry_backoff_ms=20,
+        )
+        return self._started(client, client.stop)
+
+    def _options(self) -> dict[str, Any]:
+        return {
+            "bootstrap_servers": self._addresses,
+            "client_id": "runwake",
+            "request_timeout_ms": REQUEST_SECONDS * 1000,
+            **self.security,
+        }
+
+    @contextlib.asynccontextmanager
+    async def _started(self, client: Any, stop: Any) -> AsyncIterator[Any]:
+        try:
+            async with asyncio.timeout(2 * REQUEST_SECONDS):
+                await client.start()
+            yield client
+        except KAFKA_FAULTS as error:
+            raise OutageError(f"Kafka at {self.servers}", error) from error
+        finally:
+            await _release(client, stop)
+
+
+async def _release(client: Any, stop: Any) -> None:
+    """Stop a client even while the broker is down, when aiokafka's own stop() hangs."""
+    stopping = asyncio.ensure_future(stop())
+    await asyncio.wait([stopping], timeout=STOP_SECONDS)
+    if stopping.done() and not stopping.cancelled() and stopping.exception() is None:
+        return
+    stopping.cancel()
+    for name in ("_sender", "_coordinator", "_fetcher"):
+        for value in vars(getattr(client, name, None) or client).values():
+            for task in value if isinstance(value, set) else [value]:
+                if isinstance(task, asyncio.Task):
+                    task.cancel()
+    with contextlib.suppress(*KAFKA_FAULTS):
+        async with asyncio.timeout(STOP_SECONDS):
+            await (getattr(client, "client", None) or client._client).close()
+
+
+def partition_for(key: bytes, partitions: int) -> int:
+    return xxh3_64_intdigest(key) % partitions
+
+
+async def send_records(
+    producer: AIOKafkaProducer,
+    topic: str,
+    partition: int,
+    records: Iterable[Record],
+    headers: list[tuple[str, bytes]],
+    timestamp_ms: int,
+) -> list[asyncio.Future[Any]]:
+    """Enqueue records in order. Await every future before committing: a commit hides failures."""
+    sent = []
+    batch = producer.create_batch()
+    for key, value in records:
+        while batch.append(timestamp=timestamp_ms, key=key, value=value, headers=headers) is None:
+            sent.append(await producer.send_batch(batch, topic, partition=partition))
+            batch = producer.create_batch()
+    if batch.record_count():
+        sent.append(await producer.send_batch(batch, topic, partition=partition))
+    return sent

@@ -1,0 +1,83 @@
+"""A service's life: it fails at once on a wrong address, outlasts outages, and stops cleanly."""
+
+import asyncio
+import contextlib
+import gc
+import signal
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+import tenacity
+import uvloop
+
+from runwake_runtime.errors import OutageError
+from runwake_runtime.health import Readiness
+from runwake_runtime.logs import log
+
+T = TypeVar("T")
+
+START_PATIENCE_SECONDS = 8
+LONGEST_BACKOFF_SECONDS = 5
+
+
+def run_until_signal(main: Coroutine[Any, Any, None]) -> None:
+    """Run on uvloop. SIGTERM and SIGINT cancel `main`, whose clean-up then runs."""
+
+    async def supervise() -> None:
+        task = asyncio.create_task(main)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        with contextlib.suppress(asyncio.CancelledError):
+            await task
+
+    # Batches allocate many short-lived objects and no cycles; frequent collection only costs.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    uvloop.run(supervise())
+
+
+async def first_to_end(*parts: Coroutine[Any, Any, Any]) -> None:
+    """Run the parts until one returns or fails, then cancel the rest and wait for them."""
+    tasks = [asyncio.create_task(part) for part in parts]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in done:
+        task.result()
+
+
+async def at_start(step: Callable[[], Awaitable[T]]) -> T:
+    """Give a server that starts beside us a few seconds; after that, its address is wrong."""
+    retrying = tenacity.AsyncRetrying(
+        retry=tenacity.retry_if_exception_type(OutageError),
+        wait=tenacity.wait_fixed(1),
+        stop=tenacity.stop_after_delay(START_PATIENCE_SECONDS),
+        reraise=True,
+    )
+    async for attempt in retrying:
+        with attempt:
+            result = await step()
+    return result
+
+
+async def outlast_outages(
+    part: str, work: Callable[[], Awaitable[None]], readiness: Readiness
+) -> None:
+    """Start `work` anew after each outage. It clears its complaint once it is working."""
+
+    def report(state: tenacity.RetryCallState) -> None:
+        readiness.complain(part, "waiting out an outage")
+        cause = state.outcome.exception() if state.outcome else None
+        log.warning("waiting out an outage", part=part, cause=str(cause))
+
+    readiness.complain(part, "starting")
+    async for attempt in tenacity.AsyncRetrying(
+        retry=tenacity.retry_if_exception_type(OutageError),
+        wait=tenacity.wait_random_exponential(multiplier=0.25, max=LONGEST_BACKOFF_SECONDS),
+        before_sleep=report,
+    ):
+        with attempt:
+            await work()

@@ -1,0 +1,53 @@
+"""Reading a topic from its beginning to a known end, outside any consumer group."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka.errors import UnknownTopicOrPartitionError
+
+from runwake_runtime.kafka import Kafka
+
+# An open transaction of a dead writer holds readers back for up to a minute.
+STALL_SECONDS = 90
+
+
+async def offset_ranges(kafka: Kafka, topic: str) -> dict[int, range]:
+    """The offsets that each partition holds now, those of open transactions included."""
+    async with kafka.consumer(isolation_level="read_uncommitted") as consumer:
+        metadata = await consumer._client.fetch_all_metadata()
+        numbers = metadata.partitions_for_topic(topic)
+        if not numbers:
+            raise UnknownTopicOrPartitionError(topic)
+        partitions = [TopicPartition(topic, number) for number in sorted(numbers)]
+        first = await consumer.beginning_offsets(partitions)
+        end = await consumer.end_offsets(partitions)
+    return {each.partition: range(first[each], end[each]) for each in partitions}
+
+
+async def read_ranges(
+    kafka: Kafka, topic: str, ranges: dict[int, range]
+) -> AsyncIterator[tuple[int, list[ConsumerRecord]]]:
+    """Yield (partition, records) until every committed record in the ranges has been given."""
+    unread = {TopicPartition(topic, number): span for number, span in ranges.items() if span}
+    if not unread:
+        return
+    async with kafka.consumer(fetch_max_wait_ms=20) as consumer:
+        consumer.assign(list(unread))
+        for partition, span in unread.items():
+            consumer.seek(partition, span.start)
+        clock = asyncio.get_running_loop().time
+        progressed_at = clock()
+        while unread:
+            for partition, records in (await consumer.getmany(timeout_ms=50)).items():
+                end = unread[partition].stop
+                if wanted := [record for record in records if record.offset < end]:
+                    yield partition.partition, wanted
+                progressed_at = clock()
+            # Markers and aborted records use up offsets, so only the position shows the end.
+            for partition in list(unread):
+                if await consumer.position(partition) >= unread[partition].stop:
+                    consumer.pause(partition)
+                    del unread[partition]
+            if clock() - progressed_at > STALL_SECONDS:
+                raise TimeoutError

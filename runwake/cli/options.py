@@ -1,0 +1,61 @@
+"""Settings that several commands share, each a flag or an environment variable."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from runwake_runtime.errors import UserError
+
+if TYPE_CHECKING:
+    from runwake_processor.store.database import Database
+    from runwake_runtime.kafka import Kafka
+
+KafkaServers = Annotated[
+    str | None,
+    typer.Option(
+        "--kafka-bootstrap-servers",
+        envvar="RUNWAKE_KAFKA_BOOTSTRAP_SERVERS",
+        help="Kafka's address: host:port[,host:port].",
+    ),
+]
+TopicPrefix = Annotated[
+    str,
+    typer.Option(
+        "--topic-prefix",
+        envvar="RUNWAKE_TOPIC_PREFIX",
+        help="Starts every topic, group and transactional id.",
+    ),
+]
+DatabaseUrl = Annotated[
+    str | None,
+    typer.Option(
+        "--database-url",
+        envvar="RUNWAKE_DATABASE_URL",
+        help="postgresql://user:password@host:port/name",
+    ),
+]
+DatabaseSchema = Annotated[
+    str,
+    typer.Option(
+        "--database-schema", envvar="RUNWAKE_DATABASE_SCHEMA", help="Holds runwake's tables."
+    ),
+]
+Listen = Annotated[
+    str, typer.Option("--listen", envvar="RUNWAKE_LISTEN", help="The host:port to serve HTTP on.")
+]
+
+
+def kafka_from(servers: str | None, prefix: str) -> "Kafka":
+    from runwake_runtime.kafka import Kafka
+
+    if not servers:
+        raise UserError("set RUNWAKE_KAFKA_BOOTSTRAP_SERVERS or --kafka-bootstrap-servers")
+    return Kafka(servers, prefix)
+
+
+def database_from(url: str | None, schema: str) -> "Database":
+    from runwake_processor.store.database import Database
+
+    if not url:
+        raise UserError("set RUNWAKE_DATABASE_URL or --database-url")
+    return Database(url, schema)

@@ -1,0 +1,196 @@
+"""The normalized state that an event carries, the same for every engine.
+
+Nothing here holds env values, arguments, parameters or manifests. Fields are only ever added.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from runwake_schemas.fields import Int32, Name, RunState, TaskState, Text, Time, Word
+
+
+class Subject(Struct, omit_defaults=True, gc=False):
+    """Fields that hold their default are left out of the JSON."""
+
+
+class Owner(Subject):
+    """The schedule or run that controls a run."""
+
+    kind: Name
+    name: Name
+    uid: Word
+
+
+class Run(Subject, kw_only=True):
+    """A run as its engine shows it.
+
+    `state` is the engine's `phase` in runwake's terms. `engine_run_id` and `display_name` are
+    the engine's own names for the run. `judges_tasks` says that the engine gives a verdict per
+    task; `partial`, that this status does not list them. `unmarked_pods` says what a pod is
+    that no task claims. `unreadable` is the cause if the object could not be understood.
+    """
+
+    engine: Word
+    kind: Word
+    state: RunState
+    phase: Word | None = None
+    reason: Word | None = None
+    message: Text | None = None
+    engine_run_id: Name | None = None
+    display_name: Name | None = None
+    labels: dict[str, str] = {}
+    owner: Owner | None = None
+    created_at: Time | None = None
+    started_at: Time | None = None
+    finished_at: Time | None = None
+    stop_requested: bool = False
+    deletion_requested_at: Time | None = None
+    orphaning: bool = False
+    judges_tasks: bool = False
+    partial: bool = False
+    unmarked_pods: Literal["unclaimed", "one_task", "task_each"] = "unclaimed"
+    unreadable: Text | None = None
+
+
+class Task(Subject, kw_only=True):
+    """One unit of work as its engine shows it. An outcome in `state` is a final verdict.
+
+    `group` is the path of the enclosing steps, joined by "/". `pods` claims pods that carry no
+    mark, and `rejected` names those whose work the engine refused; both use a pod's `alias`,
+    or else its name, and add up over events. `pod_gone` marks a verdict that says only that
+    the pod was lost. `made_claims` are the volume claims that the task's result names.
+    """
+
+    id: Name
+    name: Name
+    state: TaskState
+    group: Text | None = None
+    phase: Word | None = None
+    reason: Word | None = None
+    message: Text | None = None
+    started_at: Time | None = None
+    finished_at: Time | None = None
+    pods: tuple[Name, ...] = ()
+    rejected: tuple[Name, ...] = ()
+    pod_gone: bool = False
+    daemon: bool = False
+    cached: bool = False
+    made_claims: tuple[Name, ...] = ()
+
+
+class Blocked(Subject):
+    """Why a pod makes no progress. `cause` and `detail` hold nothing that merely counts.
+
+    For a cause that is about a volume claim, `detail` is the claim's name.
+    """
+
+    cause: Word
+    detail: Name | None = None
+    message: Text | None = None
+
+
+class Exit(Subject):
+    """How a pod's main container ended."""
+
+    reason: Word
+    code: Int32 | None = None
+    message: Text | None = None
+    finished_at: Time | None = None
+
+
+class Deletion(Subject):
+    """A pod's deletion. With no grace, `requested_at` may be later than the true request."""
+
+    requested_at: Time
+    grace_seconds: Int32 = 0
+
+
+class Mark(Subject, kw_only=True):
+    """What an engine wrote on a pod.
+
+    `task_id` ties it to a task; `alias` is what the run's status calls it. `rerun` says that
+    the engine means to run this work again. `cached` and `made_claims` are as on a task.
+    """
+
+    task_id: Name | None = None
+    task_name: Name | None = None
+    alias: Name | None = None
+    rerun: bool = False
+    cached: bool = False
+    made_claims: tuple[Name, ...] = ()
+
+
+class Pod(Subject, kw_only=True):
+    """A pod whose controller is, or was, a run.
+
+    `disruption` is set once Kubernetes has announced that it will delete the pod. `mark` is
+    absent when the pod no longer shows one. `claims` are the volume claims that it mounts.
+    """
+
+    stage: Literal["created", "scheduled", "initializing", "starting", "started"]
+    phase: Word | None = None
+    mark: Mark | None = None
+    node: Name | None = None
+    ready: bool = False
+    restarts: Int32 = 0
+    created_at: Time | None = None
+    started_at: Time | None = None
+    blocked: Blocked | None = None
+    exit: Exit | None = None
+    disruption: Word | None = None
+    deletion: Deletion | None = None
+    orphaned: bool = False
+    claims: tuple[Name, ...] = ()
+
+
+class Schedule(Subject, kw_only=True):
+    """Something that starts runs. `when` is its cron expression or interval."""
+
+    engine: Word
+    kind: Word
+    enabled: bool
+    when: Text | None = None
+    message: Text | None = None
+    created_at: Time | None = None
+    deletion_requested_at: Time | None = None
+
+
+class Volume(Subject, kw_only=True):
+    """A PersistentVolumeClaim."""
+
+    phase: Word | None = None
+    storage_class: Name | None = None
+    owner: Owner | None = None
+    created_at: Time | None = None
+    deletion_requested_at: Time | None = None
+
+
+class Watch(Subject, kw_only=True):
+    """What the watcher can see of one resource, in one namespace or in all."""
+
+    resource: Name
+    status: Literal["starting", "watching", "absent", "forbidden", "unreachable"]
+    namespace: Name | None = None
+    observed_at: Time | None = None
+
+
+class Gap(Subject, kw_only=True):
+    """A time in which changes to a resource went unseen."""
+
+    resource: Name
+    reason: Word
+    until: Time
+    since: Time | None = None
+    namespace: Name | None = None
+
+
+class Coverage(Subject, kw_only=True):
+    """The watcher's report on itself. `partitions` is the count that it hashes keys by."""
+
+    partitions: Int32
+    watches: tuple[Watch, ...] = ()
+    gap: Gap | None = None
+    cluster_uid: Word | None = None
+    cluster_ca: Word | None = None
+    retired: bool = False

@@ -1,0 +1,23 @@
+"""One pure module per engine. Each is found by the ENGINE and SCHEDULER that it defines."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+from runwake_watcher.engines.contract import AnyEngine, AnyScheduler
+
+
+def built_in_engines() -> list[AnyEngine]:
+    return _defined("ENGINE")
+
+
+def built_in_schedulers() -> list[AnyScheduler]:
+    return _defined("SCHEDULER")
+
+
+def _defined(name: str) -> list[Any]:
+    modules = [
+        importlib.import_module(module.name)
+        for module in pkgutil.iter_modules(__path__, f"{__name__}.")
+    ]
+    return [getattr(module, name) for module in modules if hasattr(module, name)]

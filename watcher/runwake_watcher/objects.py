@@ -1,0 +1,112 @@
+"""The parts of Kubernetes objects that runwake reads. The decoder skips all others."""
+
+from msgspec import Struct
+
+from runwake_schemas import Int32, Name, Owner, Time, Word
+
+
+class Fields(Struct, rename="camel", frozen=True, gc=False):
+    """Base for any part of a Kubernetes object."""
+
+
+class OwnerReference(Fields, frozen=True):
+    api_version: str = ""
+    kind: Name = ""
+    name: Name = ""
+    uid: Word = ""
+    controller: bool = False
+
+
+class Metadata(Fields, frozen=True):
+    uid: str = ""
+    name: str = ""
+    namespace: str = ""
+    resource_version: str = ""
+    creation_timestamp: Time | None = None
+    deletion_timestamp: Time | None = None
+    deletion_grace_period_seconds: int = 0
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    finalizers: tuple[str, ...] = ()
+    owner_references: tuple[OwnerReference, ...] = ()
+
+    def owner(self) -> Owner | None:
+        """The controller, or else the first owner."""
+        for reference in sorted(self.owner_references, key=lambda each: not each.controller):
+            return Owner(reference.kind, reference.name, reference.uid)
+        return None
+
+
+class Object(Fields, frozen=True):
+    """Base for a whole object. By itself it decodes any object, however damaged its body."""
+
+    metadata: Metadata
+
+
+class Condition(Fields, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str | None = None
+    message: str | None = None
+
+
+class TimedCondition(Condition, frozen=True):
+    last_transition_time: Time | None = None
+
+
+class Waiting(Fields, frozen=True):
+    reason: str = ""
+    message: str | None = None
+
+
+class Running(Fields, frozen=True):
+    started_at: Time | None = None
+
+
+class Terminated(Fields, frozen=True):
+    # The message is not read: it is the program's own output, and may hold results or secrets.
+    exit_code: Int32 = 0
+    reason: str = ""
+    started_at: Time | None = None
+    finished_at: Time | None = None
+
+
+class ContainerState(Fields, frozen=True):
+    waiting: Waiting | None = None
+    running: Running | None = None
+    terminated: Terminated | None = None
+
+
+class ContainerStatus(Fields, frozen=True):
+    name: str = ""
+    state: ContainerState = ContainerState()
+    last_state: ContainerState = ContainerState()
+    restart_count: Int32 = 0
+
+
+class PodStatus(Fields, frozen=True):
+    phase: Word | None = None
+    reason: str | None = None
+    message: str | None = None
+    conditions: tuple[Condition, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class ClaimSource(Fields, frozen=True):
+    claim_name: Name = ""
+
+
+class PodVolume(Fields, frozen=True):
+    persistent_volume_claim: ClaimSource | None = None
+
+
+class PodSpec(Fields, frozen=True):
+    node_name: Name | None = None
+    restart_policy: str = "Always"
+    volumes: tuple[PodVolume, ...] = ()
+
+
+class PodObject(Object, frozen=True):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
