@@ -32,7 +32,7 @@ class Command:
 
 
 class Child:
-    """A command in a session of its own, so Ctrl-C reaches only the parent, which sets the order."""
+    """A command in its own session: Ctrl-C reaches only the parent, which stops it in turn."""
 
     def __init__(self, command: Command, log: Path) -> None:
         user = command.user

@@ -1,7 +1,7 @@
 """Tests share one stack without meeting: each has its own database, topics and namespace."""
 
 import secrets
-from contextlib import contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from urllib.parse import urlsplit
 
 import asyncpg
@@ -29,6 +29,16 @@ def query(database_url, sql, *arguments):
     return run_blocking(fetch())
 
 
+@asynccontextmanager
+async def kafka_admin(stack):
+    admin = AIOKafkaAdminClient(bootstrap_servers=stack.kafka_servers)
+    try:
+        await admin.start()
+        yield admin
+    finally:
+        await admin.close()
+
+
 @contextmanager
 def fresh_database(stack):
     """The URL of an empty database, which is dropped afterwards."""
@@ -46,7 +56,7 @@ def fresh_topic_prefix(stack):
     prefix = unique_name()
 
     async def delete_topics():
-        async with AIOKafkaAdminClient(bootstrap_servers=stack.kafka_servers) as admin:
+        async with kafka_admin(stack) as admin:
             if topics := [name for name in await admin.list_topics() if name.startswith(prefix)]:
                 await admin.delete_topics(topics)
 
