@@ -15,7 +15,7 @@ from runwake.simulation.cluster import ApiError, Cluster, eventually
 from runwake.simulation.flyte import FlyteRun
 from runwake.simulation.job import JobRun
 from runwake.simulation.kubeflow import KubeflowV1Run, KubeflowV2Run
-from runwake.simulation.kubelet import Pod, create_claim, register_node
+from runwake.simulation.kubelet import Pod, create_claim
 from runwake.simulation.run import Run
 from runwake.simulation.schedule import Schedule
 from runwake.simulation.volcano import VolcanoRun
@@ -44,5 +44,4 @@ __all__ = [
     "VolcanoRun",
     "create_claim",
     "eventually",
-    "register_node",
 ]

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from runwake.simulation import kubelet
 from runwake.simulation.cluster import Cluster, now
+from runwake.simulation.kubelet import Pod, create_claim
 from runwake.simulation.objects import argo, pod_status
 from runwake.simulation.objects.meta import CLAIM, Object, merged
-from runwake.simulation.run import Run
+from runwake.simulation.run import PodOptions, Run
 
 
 class ArgoRun(Run):
@@ -46,7 +46,7 @@ class ArgoRun(Run):
         claim = f"{self.name}-{suffix}"
         self.outputs[task] = {await self._declare_claim_step(task, suffix): claim}
         await self.start(task)
-        await kubelet.create_claim(self.cluster, self.namespace, claim)
+        await create_claim(self.cluster, self.namespace, claim)
         await self.finish(task)
         return claim
 
@@ -121,8 +121,9 @@ class ArgoRun(Run):
     def _build(namespace: str, name: str, tasks: Sequence[str], retries: int) -> Object:
         return argo.workflow(namespace, name, tasks, retries)
 
-    def _build_pod(self, task: str) -> Object:
-        return argo.pod(self.object, self._pod_path(task), self._template(task))
+    async def _next_pod(self, task: str, options: PodOptions) -> Pod:
+        pod = argo.pod(self.object, self._pod_path(task), self._template(task))
+        return await self._create_pod(pod, options)
 
     async def _begin(self) -> None:
         await self.apply(lambda workflow: argo.started(workflow, now()))
@@ -144,7 +145,7 @@ class ArgoRun(Run):
             self._pod_path(task), "Running", hostNodeName=host, taskResultSynced=False
         )
 
-    async def _exit(self, pod: kubelet.Pod, code: int) -> None:
+    async def _exit(self, pod: Pod, code: int) -> None:
         await pod.exit(code, "main")
         if not pod_status.is_finished(pod.object):
             await pod.exit(0)

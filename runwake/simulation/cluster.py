@@ -1,6 +1,6 @@
 """A small client for plain objects. It reaches only the cluster of the kubeconfig it is given.
 
-Requests wait out an API server restart, and one that is sent twice has the effect of one.
+A request that meets a lost connection or a busy server is sent again, for up to a minute.
 """
 
 import asyncio
@@ -191,7 +191,9 @@ def _is_passing(error: BaseException) -> bool:
     if isinstance(error, ApiError):
         return error.status in (429, 500, 502, 503, 504)
     lost = aiohttp.ClientConnectionError | aiohttp.ClientPayloadError | TimeoutError
-    return isinstance(error, lost) and not isinstance(error, aiohttp.ClientSSLError)
+    return isinstance(error, lost) and not isinstance(
+        error, aiohttp.ClientConnectorCertificateError
+    )
 
 
 @tenacity.retry(

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from runwake.simulation.cluster import Propagation, now
+from runwake.simulation.kubelet import Pod
 from runwake.simulation.objects import flyte
 from runwake.simulation.objects.flyte import NodePhase, Phase, TaskPhase
 from runwake.simulation.objects.meta import Object
-from runwake.simulation.run import Run
+from runwake.simulation.run import PodOptions, Run
 
 
 class FlyteRun(Run):
@@ -28,8 +29,8 @@ class FlyteRun(Run):
     def _build(namespace: str, name: str, tasks: Sequence[str], retries: int) -> Object:
         return flyte.workflow(namespace, name, tasks, retries)
 
-    def _build_pod(self, task: str) -> Object:
-        return flyte.pod(self.object, task, self._failures[task])
+    async def _next_pod(self, task: str, options: PodOptions) -> Pod:
+        return await self._create_pod(flyte.pod(self.object, task, self._failures[task]), options)
 
     async def _begin(self) -> None:
         await self.apply(lambda workflow: flyte.started(workflow, now()))

@@ -4,39 +4,17 @@ from collections.abc import Sequence
 
 from runwake.simulation.cluster import eventually
 from runwake.simulation.kubelet import Pod
-from runwake.simulation.objects import batch, pod_status, pods
+from runwake.simulation.objects import batch, pod_status
 from runwake.simulation.objects.meta import POD, Object, is_deleting
-from runwake.simulation.run import Run
+from runwake.simulation.run import PodOptions, Run
 
 
 class JobRun(Run):
     """Task number i is index i. The controller waits ten seconds or more before a retry."""
 
-    async def launch(
-        self,
-        task: str,
-        *,
-        placement: pods.Placement = "bound",
-        claims: Sequence[str] = (),
-        sidecars: Sequence[str] = (),
-        patch: Object | None = None,
-    ) -> Pod:
-        """Wait for the controller to make the task's next pod."""
-        if placement != "bound" or claims or sidecars or patch:
-            raise ValueError("A Job's pods follow its template: pass `patch` to `create`.")
-        index = str(self.tasks.index(task))
-
-        async def find() -> Pod | None:
-            await self._discover()
-            return next((pod for pod in self._every_pod if self._is_next(pod, index)), None)
-
-        self.pods[task] = await eventually(find, f"a pod for task {task} of Job {self.name}")
-        return self.pods[task]
-
     async def suspend(self) -> None:
         await self.patch({"spec": {"suspend": True}})
-        await self._discover()
-        for pod in self._every_pod:
+        for pod in await self._discover():
             if not pod_status.is_finished(pod.object):
                 await pod.shut_down()
 
@@ -54,19 +32,27 @@ class JobRun(Run):
             and pod not in self.pods.values()
         )
 
-    async def _discover(self) -> None:
+    async def _discover(self) -> list[Pod]:
+        """The Job's pods that exist now."""
         found = await self.cluster.list(POD, self.namespace, f"{batch.CONTROLLER_UID}={self.uid}")
-        known = {pod.object["metadata"]["uid"] for pod in self._every_pod}
-        self._every_pod += [
-            Pod(self.cluster, o) for o in found if o["metadata"]["uid"] not in known
-        ]
+        known = {pod.object["metadata"]["uid"]: pod for pod in self._every_pod}
+        live = [known.setdefault(obj["metadata"]["uid"], Pod(self.cluster, obj)) for obj in found]
+        self._every_pod = list(known.values())
+        return live
 
     @staticmethod
     def _build(namespace: str, name: str, tasks: Sequence[str], retries: int) -> Object:
         return batch.job(namespace, name, tasks, retries)
 
-    def _build_pod(self, task: str) -> Object:
-        return batch.pod(self.object, self.tasks.index(task), self._failures[task])
+    async def _next_pod(self, task: str, options: PodOptions) -> Pod:
+        if options != PodOptions():
+            raise ValueError("A Job's pods follow its template: pass `patch` to `create`.")
+        index = str(self.tasks.index(task))
+
+        async def find() -> Pod | None:
+            return next((pod for pod in await self._discover() if self._is_next(pod, index)), None)
+
+        return await eventually(find, f"a pod for task {task} of Job {self.name}")
 
     async def _begin(self) -> None:
         if not self.object["spec"].get("suspend"):

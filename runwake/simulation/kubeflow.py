@@ -2,12 +2,14 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
-from runwake.simulation import kubelet
 from runwake.simulation.argo import ArgoRun
-from runwake.simulation.objects import argo, kubeflow, pods
+from runwake.simulation.kubelet import Pod, create_claim
+from runwake.simulation.objects import argo, kubeflow
 from runwake.simulation.objects.meta import CLAIM, Object, merged
+from runwake.simulation.run import PodOptions
 
 
 class _KubeflowRun(ArgoRun):
@@ -42,26 +44,14 @@ class KubeflowV1Run(_KubeflowRun):
     def _build(namespace: str, name: str, tasks: Sequence[str], retries: int) -> Object:
         return _identified(argo.workflow(namespace, name, tasks, retries), name)
 
-    def _build_pod(self, task: str) -> Object:
-        return kubeflow.v1_pod(super()._build_pod(task), self._template(task))
+    async def _next_pod(self, task: str, options: PodOptions) -> Pod:
+        miss = kubeflow.v1_cache_miss(self._template(task))
+        patch = options.patch | merged(miss, {"metadata": options.patch.get("metadata", {})})
+        return await super()._next_pod(task, replace(options, patch=patch))
 
 
 class KubeflowV2Run(_KubeflowRun):
     """Drivers are played without being asked for; `pods` holds only the user's own pods."""
-
-    async def launch(
-        self,
-        task: str,
-        *,
-        placement: pods.Placement = "bound",
-        claims: Sequence[str] = (),
-        sidecars: Sequence[str] = (),
-        patch: Object | None = None,
-    ) -> kubelet.Pod:
-        await self._prepare(task, claims=claims)
-        return await super().launch(
-            task, placement=placement, claims=claims, sidecars=sidecars, patch=patch
-        )
 
     async def skip(self, task: str, message: str = "when 'false != false' evaluated false") -> None:
         fields = {"type": "Skipped", "templateName": kubeflow.EXECUTOR, "message": message}
@@ -76,7 +66,7 @@ class KubeflowV2Run(_KubeflowRun):
 
     async def create_claim(self, task: str, suffix: str = "scratch") -> str:
         claim = f"{self.name}-{suffix}"
-        await kubelet.create_claim(self.cluster, self.namespace, claim)
+        await create_claim(self.cluster, self.namespace, claim)
         await self._claim_step(task, "createpvc", claim)
         return claim
 
@@ -107,7 +97,8 @@ class KubeflowV2Run(_KubeflowRun):
         )
 
     async def _drive(self, path: str, template: str, inputs: Object, outputs: Object) -> None:
-        pod = await self._create_pod(argo.pod(self.object, path, argo.container_template(template)))
+        driver = argo.pod(self.object, path, argo.container_template(template))
+        pod = await self._create_pod(driver, PodOptions())
         await self.set_node(path, "Pending", templateName=template, inputs=inputs)
         await pod.run()
         await pod.exit(0)
@@ -122,6 +113,10 @@ class KubeflowV2Run(_KubeflowRun):
 
     def _task_path(self, task: str) -> str:
         return f"root.{task}.executor"
+
+    async def _next_pod(self, task: str, options: PodOptions) -> Pod:
+        await self._prepare(task, claims=options.claims)
+        return await super()._next_pod(task, options)
 
     async def _begin(self) -> None:
         await super()._begin()

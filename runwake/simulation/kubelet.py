@@ -8,15 +8,6 @@ from runwake.simulation.objects import pod_status, pods
 from runwake.simulation.objects.meta import Object, is_deleting, name_of
 
 
-async def register_node(cluster: Cluster) -> None:
-    """Give the real scheduler a node to use, and claims a volume to be bound to."""
-    await cluster.create(pods.volume(), exist_ok=True)
-    node = await cluster.create(pods.node(), exist_ok=True)
-    await cluster.patch_status(node, pods.node()["status"])
-    # A new node is tainted as not ready, and no controller here would lift that.
-    await cluster.patch(node, {"spec": {"taints": None}})
-
-
 async def create_claim(
     cluster: Cluster, namespace: str, name: str, *, bound: bool = True
 ) -> Object:
@@ -34,8 +25,6 @@ class Pod:
     async def create(
         cls, cluster: Cluster, pod: Object, placement: pods.Placement = "bound"
     ) -> Self:
-        if placement == "scheduler":
-            await register_node(cluster)
         return cls(cluster, await cluster.create(pods.placed(pod, placement)))
 
     @property

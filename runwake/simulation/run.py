@@ -4,12 +4,21 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 from runwake.simulation.cluster import Cluster, Propagation, now
 from runwake.simulation.kubelet import Pod
 from runwake.simulation.objects import pod_status, pods, schedules
-from runwake.simulation.objects.meta import Object, difference, merged, name_of
+from runwake.simulation.objects.meta import Object, difference, is_deleting, merged, name_of
+
+
+@dataclass(frozen=True)
+class PodOptions:
+    placement: pods.Placement = "bound"
+    claims: tuple[str, ...] = ()
+    sidecars: tuple[str, ...] = ()
+    patch: Object = field(default_factory=dict)
 
 
 class Player:
@@ -19,7 +28,8 @@ class Player:
 
     def __init__(self, cluster: Cluster, obj: Object) -> None:
         self.cluster = cluster
-        self.object = self._written = {"status": {}} | obj
+        self.object: Object = {"status": {}, **obj}
+        self._written = self.object
         self.name = name_of(obj)
         self.namespace: str = obj["metadata"]["namespace"]
         self.uid: str = obj["metadata"]["uid"]
@@ -90,9 +100,13 @@ class Run(Player, ABC):
         sidecars: Sequence[str] = (),
         patch: Object | None = None,
     ) -> Pod:
-        """Create the task's next pod and leave it pending."""
-        built = pods.with_sidecars(pods.mounting(self._build_pod(task), claims), sidecars)
-        self.pods[task] = await self._create_pod(merged(built, patch or {}), placement)
+        """The task's pending pod, which is created unless the engine has already made it."""
+        options = PodOptions(placement, tuple(claims), tuple(sidecars), patch or {})
+        if (pod := self.pods.get(task)) and await self._is_pending(pod):
+            if options != PodOptions():
+                raise ValueError(f"Pod {pod.name} already exists, so it cannot be given options.")
+            return pod
+        self.pods[task] = await self._next_pod(task, options)
         self.outcomes.pop(task, None)
         await self._launched(task)
         return self.pods[task]
@@ -137,8 +151,15 @@ class Run(Player, ABC):
         finished = [pod for pod in self._every_pod if pod_status.is_finished(pod.object)]
         await asyncio.gather(*(pod.remove() for pod in finished))
 
-    async def _create_pod(self, obj: Object, placement: pods.Placement = "bound") -> Pod:
-        pod = await Pod.create(self.cluster, obj, placement)
+    async def _is_pending(self, pod: Pod) -> bool:
+        if pod.object["status"]["phase"] != "Pending":
+            return False
+        current = await self.cluster.get(pod.object)
+        return current is not None and not is_deleting(current)
+
+    async def _create_pod(self, obj: Object, options: PodOptions) -> Pod:
+        obj = pods.with_sidecars(pods.mounting(obj, options.claims), options.sidecars)
+        pod = await Pod.create(self.cluster, merged(obj, options.patch), options.placement)
         self._every_pod.append(pod)
         return pod
 
@@ -150,7 +171,7 @@ class Run(Player, ABC):
     def _build(namespace: str, name: str, tasks: Sequence[str], retries: int) -> Object: ...
 
     @abstractmethod
-    def _build_pod(self, task: str) -> Object: ...
+    async def _next_pod(self, task: str, options: PodOptions) -> Pod: ...
 
     async def _begin(self) -> None:
         """The engine has seen the run."""

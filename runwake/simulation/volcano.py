@@ -6,7 +6,7 @@ from runwake.simulation.cluster import now
 from runwake.simulation.kubelet import Pod
 from runwake.simulation.objects import pod_status, volcano
 from runwake.simulation.objects.meta import Object
-from runwake.simulation.run import Run
+from runwake.simulation.run import PodOptions, Run
 
 
 class VolcanoRun(Run):
@@ -43,7 +43,7 @@ class VolcanoRun(Run):
         for task in tasks:
             pod = self.pods.pop(task)
             if await self.cluster.get(pod.object):
-                await self.cluster.patch(pod.object, volcano.OUT_OF_SYNC)
+                pod.object = await self.cluster.patch(pod.object, volcano.OUT_OF_SYNC)
                 await pod.remove()
 
     async def _enter(self, phase: str | None, *counters: str) -> None:
@@ -59,8 +59,8 @@ class VolcanoRun(Run):
     def _build(namespace: str, name: str, tasks: Sequence[str], retries: int) -> Object:
         return volcano.job(namespace, name, tasks, retries)
 
-    def _build_pod(self, task: str) -> Object:
-        return volcano.pod(self.object, task)
+    async def _next_pod(self, task: str, options: PodOptions) -> Pod:
+        return await self._create_pod(volcano.pod(self.object, task), options)
 
     async def _begin(self) -> None:
         await self._enter("Pending")

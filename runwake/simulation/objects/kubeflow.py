@@ -25,12 +25,12 @@ def identity(run_id: str, run_name: str) -> Object:
     }
 
 
-def v1_pod(pod: Object, template: Object) -> Object:
-    """The pod as the cache webhook admits it on a miss."""
+def v1_cache_miss(template: Object) -> Object:
+    """The patch that the cache webhook puts on every pod."""
     key = hashlib.sha256(template["name"].encode()).hexdigest()
     labels = {PREFIX + "cache_enabled": "true", PREFIX + "cache_id": ""}
     annotations = {PREFIX + "execution_cache_key": key}
-    return merged(pod, {"metadata": {"labels": labels, "annotations": annotations}})
+    return {"metadata": {"labels": labels, "annotations": annotations}}
 
 
 def v1_cache_hit(template: Object, outputs: Mapping[str, str]) -> Object:

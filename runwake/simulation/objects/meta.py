@@ -31,7 +31,6 @@ CRON_WORKFLOW = Kind("argoproj.io/v1alpha1", "CronWorkflow")
 FLYTE_WORKFLOW = Kind("flyte.lyft.com/v1alpha1", "FlyteWorkflow")
 JOB = Kind("batch/v1", "Job")
 NAMESPACE = Kind("v1", "Namespace")
-NODE = Kind("v1", "Node")
 POD = Kind("v1", "Pod")
 SCHEDULED_WORKFLOW = Kind("kubeflow.org/v1beta1", "ScheduledWorkflow")
 VOLCANO_JOB = Kind("batch.volcano.sh/v1alpha1", "Job")
@@ -98,6 +97,12 @@ def stored(obj: Object, version: int, at: str = START) -> Object:
         identity = f"{obj['kind']}/{metadata.get('namespace')}/{name_of(obj)}/{version}"
         metadata |= {"uid": str(uuid.uuid5(uuid.NAMESPACE_URL, identity)), "creationTimestamp": at}
     return {**obj, "metadata": metadata}
+
+
+def deleting(obj: Object, deadline: str = START, grace: int = 0) -> Object:
+    """The object once its deletion was requested, `grace` seconds before `deadline`."""
+    marks = {"deletionTimestamp": deadline, "deletionGracePeriodSeconds": grace}
+    return merged(obj, {"metadata": marks})
 
 
 def watch_line(action: str, obj: Object) -> bytes:

@@ -1,11 +1,10 @@
-"""Pod specs, and the node and volumes that the real scheduler needs in order to place them."""
+"""Pod specs, and claims that the real scheduler accepts as bound."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 from runwake.simulation.objects.meta import (
     CLAIM,
-    NODE,
     POD,
     VOLUME,
     Object,
@@ -67,13 +66,6 @@ def with_sidecars(pod: Object, names: Sequence[str]) -> Object:
     """Sidecars go first, as a service mesh injects them."""
     containers = [*map(container, names), *pod["spec"]["containers"]]
     return merged(pod, {"spec": {"containers": containers}})
-
-
-def node() -> Object:
-    room = {"cpu": "1000", "memory": "1Ti", "pods": "100000"}
-    ready = {"type": "Ready", "status": "True"}
-    status = {"capacity": room, "allocatable": room, "conditions": [ready]}
-    return NODE.named(None, NODE_NAME) | {"status": status}
 
 
 def volume() -> Object:
