@@ -1,0 +1,77 @@
+"""Volcano Jobs. A task is one replica of a task spec; its pods decide, not the job's counters."""
+
+from runwake_schemas import OUTCOMES, Mark, Run, RunState, Time, bounded_id
+from runwake_watcher.engines.contract import UNKNOWN_PHASE, Engine, Reading, Resource
+from runwake_watcher.objects import Fields, Metadata, Object
+
+TASK_SPEC = "volcano.sh/task-spec"
+TASK_INDEX = "volcano.sh/task-index"
+OUT_OF_SYNC = "volcano.sh/controller-out-of-sync"
+
+STATES: dict[str, RunState] = {
+    "": "pending",
+    "Pending": "pending",
+    "Inqueue": "pending",
+    "Running": "running",
+    "Restarting": "running",
+    "Completing": "running",
+    "Terminating": "running",
+    "Aborting": "running",
+    "Aborted": "suspended",
+    "Completed": "succeeded",
+    "Failed": "failed",
+    "Terminated": "terminated",
+}
+
+
+class JobState(Fields, frozen=True):
+    phase: str = ""
+    message: str | None = None
+    last_transition_time: Time | None = None
+
+
+class JobStatus(Fields, frozen=True):
+    state: JobState = JobState()
+
+
+class Job(Object, frozen=True):
+    status: JobStatus = JobStatus()
+
+
+def read_job(job: Job) -> Reading:
+    shown = job.status.state
+    run = Run(
+        engine="volcano",
+        kind="Job",
+        state=STATES.get(shown.phase, "running"),
+        phase=shown.phase or None,
+        message=shown.message or None,
+    )
+    if shown.phase not in STATES:
+        run.reason = UNKNOWN_PHASE
+    elif run.state == "terminated":
+        # A user's command, a policy and the controller giving up all look the same. So this is
+        # no request to stop, which would also excuse the very failure that set a policy off.
+        run.reason = "stopped"
+    if run.state in OUTCOMES:
+        run.finished_at = shown.last_transition_time
+    return Reading(run)
+
+
+def mark(pod: Metadata) -> Mark | None:
+    written = pod.labels | pod.annotations
+    # Pods are named <job>-<task>-<index>, and in older releases only the name has the index.
+    stem, _, last = pod.name.rpartition("-")
+    index = written.get(TASK_INDEX) or (last if last.isdecimal() else None)
+    spec = written.get(TASK_SPEC)
+    if not spec and index and (job := pod.owner()) and stem.startswith(f"{job.name}-"):
+        spec = stem.removeprefix(f"{job.name}-")
+    if not spec:
+        return None
+    task = bounded_id(f"{spec}-{index or 0}")
+    return Mark(task_id=task, task_name=task, rerun=OUT_OF_SYNC in pod.annotations)
+
+
+ENGINE = Engine(
+    "volcano", Resource("batch.volcano.sh", "v1alpha1", "jobs", "Job"), Job, read_job, mark
+)
