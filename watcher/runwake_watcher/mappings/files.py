@@ -1,0 +1,78 @@
+"""Reads mapping files. Every fault is one line that names the file, and the line or the key."""
+
+from collections.abc import Hashable, Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+import yaml
+
+from runwake_runtime.errors import UserError, one_line
+from runwake_watcher.mappings.model import Mapping, Meaning, State
+
+SIZE_LIMIT = 256 * 1024
+
+
+class TextLoader(yaml.BaseLoader):
+    """Keeps every scalar as text, so that phases such as True and 5 need no quotes."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        mapping = super().construct_mapping(node, deep)
+        seen = set()
+        for key, _ in node.value:
+            if (folded := key.value.casefold()) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"the key `{key.value}` is repeated", problem_mark=key.start_mark
+                )
+            seen.add(folded)
+        return mapping
+
+
+def read_mappings(file: Path) -> Iterator[tuple[str, Mapping]]:
+    """Each document of the file, with how a message should refer to it."""
+    documents = [document for document in _documents(file) if document]
+    if not documents:
+        raise UserError(f"{file}: the file holds no mapping")
+    for number, document in enumerate(documents, start=1):
+        origin = f"{file}, document {number}" if len(documents) > 1 else str(file)
+        if isinstance(document, dict) and isinstance(states := document.get("states"), dict):
+            meanings = {phase: _meaning(origin, phase, each) for phase, each in states.items()}
+            document = document | {"states": meanings}
+        try:
+            yield origin, msgspec.convert(document, Mapping, dec_hook=_construct)
+        except msgspec.ValidationError as error:
+            raise UserError(f"{origin}: {one_line(error).replace('`$.', '`')}") from None
+
+
+def _documents(file: Path) -> list[Any]:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(SIZE_LIMIT + 1)
+        if len(content) > SIZE_LIMIT:
+            raise UserError(f"{file}: a mapping file may hold at most {SIZE_LIMIT // 1024} KiB")
+        return list(yaml.load_all(content, TextLoader))
+    except OSError as error:
+        raise UserError(f"can't read the mapping {file}: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UserError(f"{file}{line}: {error.problem}") from None
+    except yaml.YAMLError as error:
+        raise UserError(f"{file}: not UTF-8 text: {str(error).splitlines()[0]}") from None
+    except RecursionError:
+        raise UserError(f"{file}: nested too deeply to be a mapping") from None
+
+
+def _meaning(origin: str, phase: str, written: object) -> Meaning:
+    fields = written if isinstance(written, dict) else {"state": written}
+    if isinstance(state := fields.get("state"), str):
+        fields = fields | {"state": state.lower()}
+    try:
+        return msgspec.convert(fields, Meaning)
+    except msgspec.ValidationError as error:
+        problem, _, key = one_line(error).partition(" - at ")
+        hint = f"; the states are {', '.join(get_args(State))}" if key == "`$.state`" else ""
+        raise UserError(f"{origin}: {problem} - at `states.{phase}`{hint}") from None
+
+
+def _construct(kind: type, written: object) -> object:
+    return kind(written)

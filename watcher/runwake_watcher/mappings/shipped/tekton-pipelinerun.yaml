@@ -1,0 +1,27 @@
+engine: tekton
+resource:
+  apiVersion: tekton.dev/v1
+  kind: PipelineRun
+  plural: pipelineruns
+phase: status.conditions[?type=='Succeeded'].[reason, status][]
+# Tekton has many more reasons. For those, the condition's status decides.
+states:
+  Cancelled: {state: terminated, reason: cancelled}
+  PipelineRunCancelled: {state: terminated, reason: cancelled}
+  PipelineRunTimeout: {state: failed, reason: deadline}
+  Succeeded: succeeded
+  Completed: succeeded
+  Failed: failed
+  True: succeeded
+  False: failed
+  PipelineRunPending: pending
+  ResolvingPipelineRef: pending
+  Started: running
+  Running: running
+  Unknown: running
+message: status.conditions[?type=='Succeeded'].message
+startedAt: status.startTime
+finishedAt: status.completionTime
+stopRequested: contains(['Cancelled', 'CancelledRunFinally', 'StoppedRunFinally'], spec.status)
+pods:
+  otherwise: unclaimed
