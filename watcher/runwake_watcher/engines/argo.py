@@ -1,0 +1,166 @@
+"""Argo Workflows, which is also what a Kubeflow Pipelines run is, and CronWorkflows."""
+
+from collections.abc import Sequence
+
+from runwake_schemas import NAME_LIMIT, OUTCOMES, Mark, Run, RunState, Schedule, bounded_id, clip
+from runwake_watcher.engines import argo_tasks, kubeflow, kubeflow_tasks
+from runwake_watcher.engines.argo_names import node_id, path_of, without_attempt
+from runwake_watcher.engines.argo_nodes import Nodes
+from runwake_watcher.engines.argo_objects import PREFIX, Workflow
+from runwake_watcher.engines.contract import (
+    SIDECARS,
+    UNKNOWN_PHASE,
+    Engine,
+    Reading,
+    Resource,
+    Scheduler,
+)
+from runwake_watcher.objects import Condition, Fields, Metadata, Object
+
+STATES: dict[str | None, RunState] = {
+    None: "pending",
+    "Pending": "pending",
+    "Running": "running",
+    "Succeeded": "succeeded",
+    "Failed": "failed",
+    "Error": "failed",
+}
+BOOKKEEPING_LABELS = frozenset(
+    {
+        PREFIX + "phase",
+        PREFIX + "completed",
+        PREFIX + "workflow-archiving-status",
+        "pipeline/persistedFinalState",
+    }
+)
+HELPER_CONTAINERS = SIDECARS | {"wait", "supervisor"}
+
+
+def read_workflow(workflow: Workflow) -> Reading:
+    metadata, spec, status = workflow.metadata, workflow.spec, workflow.status
+    nodes, phase = Nodes(workflow), status.phase or None
+    run = Run(
+        engine="argo",
+        kind="Workflow",
+        state=STATES.get(phase, "running"),
+        phase=phase,
+        message=status.message or None,
+        labels={k: v for k, v in metadata.labels.items() if k not in BOOKKEEPING_LABELS},
+        started_at=status.started_at,
+        # Kubeflow cancels a run by giving it a deadline of zero.
+        stop_requested=bool(spec.shutdown) or spec.active_deadline_seconds == 0,
+        judges_tasks=True,
+        partial=bool(status.offload_node_status_version) and not nodes.raw,
+    )
+    ended = run.state in OUTCOMES
+    if phase not in STATES:
+        run.reason = UNKNOWN_PHASE
+    elif ended:
+        run.finished_at = status.finished_at
+        if run.state == "failed" and run.stop_requested:
+            run.state, run.reason = "terminated", "cancelled"
+        elif run.state == "failed":
+            run.reason = argo_tasks.failure_reason(run.message)
+    elif not run.stop_requested and (spec.suspend or _waits_at_suspend_step(nodes)):
+        run.state = "suspended"
+    read_tasks = argo_tasks.read_tasks
+    if kubeflow.is_run(metadata):
+        run.engine, read_tasks = "kubeflow", kubeflow_tasks.read_tasks
+        run.engine_run_id = metadata.labels.get(kubeflow.RUN_ID)
+        run.display_name = metadata.annotations.get(kubeflow.RUN_NAME)
+    return Reading(run, lambda sieve: read_tasks(nodes, sieve(nodes.raw), ended))
+
+
+def _waits_at_suspend_step(nodes: Nodes) -> bool:
+    candidates = nodes.mentioning(b'"Suspend')
+    return any(node.type == "Suspend" and node.phase == "Running" for node in candidates)
+
+
+def mark(pod: Metadata) -> Mark | None:
+    own_id, name = (
+        pod.annotations.get(PREFIX + "node-id"),
+        pod.annotations.get(PREFIX + "node-name"),
+    )
+    if PREFIX + "component" in pod.labels:
+        return None
+    found = Mark()
+    if kubeflow.is_cache_hit(pod):
+        found.cached, found.made_claims = True, kubeflow.cached_claims(pod)
+    if name:
+        owner = pod.owner()
+        workflow = owner.name if owner else pod.labels.get(PREFIX + "workflow", "")
+        own_id = own_id or node_id(workflow, name)
+        found.alias = bounded_id(own_id)
+        if task := _task_node_name(pod, name):
+            found.task_id = bounded_id(own_id if task == name else node_id(workflow, task))
+            found.task_name = clip(path_of(workflow, task)[-1], NAME_LIMIT)
+    elif own_id:
+        found.alias = bounded_id(own_id)
+        # In Kubeflow v2 only the name tells a user's pod from a driver.
+        found.task_id = None if kubeflow.is_v2_pod(pod) else found.alias
+    return found if found.alias or found.cached else None
+
+
+def _task_node_name(pod: Metadata, name: str) -> str | None:
+    task = without_attempt(name)
+    if not kubeflow.is_v2_pod(pod):
+        return task
+    if task.endswith(kubeflow_tasks.DRIVER_SUFFIX):
+        return None
+    return kubeflow_tasks.task_node_name(name) or task
+
+
+def main_containers(pod: Metadata, names: Sequence[str]) -> Sequence[str]:
+    """`main`, or else every member of a container set, of which the default is only one."""
+    if "main" in names:
+        return ("main",)
+    return [name for name in names if name not in HELPER_CONTAINERS] or names
+
+
+class CronWorkflowSpec(Fields, frozen=True):
+    schedule: str | None = None
+    schedules: tuple[str, ...] | None = None
+    timezone: str | None = None
+    suspend: bool = False
+
+
+class CronWorkflowStatus(Fields, frozen=True):
+    phase: str | None = None
+    conditions: tuple[Condition, ...] | None = None
+
+
+class CronWorkflow(Object, frozen=True):
+    spec: CronWorkflowSpec = CronWorkflowSpec()
+    status: CronWorkflowStatus = CronWorkflowStatus()
+
+
+def read_cron_workflow(cron: CronWorkflow) -> Schedule:
+    spec = cron.spec
+    when = "; ".join(spec.schedules or ()) or spec.schedule
+    errors = [
+        condition.message or condition.type
+        for condition in cron.status.conditions or ()
+        if condition.type.endswith("Error") and condition.status == "True"
+    ]
+    return Schedule(
+        engine="argo",
+        kind="CronWorkflow",
+        enabled=not spec.suspend and cron.status.phase != "Stopped",
+        when=f"{when} ({spec.timezone})" if when and spec.timezone else when,
+        message="; ".join(errors) or None,
+    )
+
+
+ENGINE = Engine(
+    "argo",
+    Resource("argoproj.io", "v1alpha1", "workflows", "Workflow"),
+    Workflow,
+    read_workflow,
+    mark,
+    main_containers,
+)
+SCHEDULER = Scheduler(
+    Resource("argoproj.io", "v1alpha1", "cronworkflows", "CronWorkflow"),
+    CronWorkflow,
+    read_cron_workflow,
+)
