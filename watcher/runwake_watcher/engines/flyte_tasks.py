@@ -39,10 +39,10 @@ CODE_REASONS = {
     "TimeoutExpired": "deadline",
     "Timeout": "deadline",
     "OOMKilled": "out_of_memory",
-    "ImagePullBackOff": "image",
-    "InvalidImageName": "image",
+    "ImagePullBackOff": "image_pull",
+    "InvalidImageName": "invalid_image",
     "CreateContainerConfigError": "config",
-    "CreateContainerError": "config",
+    "CreateContainerError": "container_error",
 }
 
 

@@ -47,7 +47,7 @@ def _decode(raw: msgspec.Raw) -> Document:
 def _read(mapping: Mapping, document: Document) -> Reading:
     content = document.content
     phase, meaning = _interpret(mapping.states, mapping.phase.values(content))
-    stop_requested = _first(mapping.stop_requested, content) not in (None, "False")
+    stop_requested = (_first(mapping.stop_requested, content) or "false").lower() != "false"
     run = Run(
         engine=mapping.engine,
         kind=mapping.resource.kind,

@@ -11,6 +11,14 @@ from runwake_runtime.errors import UserError, one_line
 from runwake_watcher.mappings.model import Mapping, Meaning, State
 
 SIZE_LIMIT = 256 * 1024
+# Said in place of the pattern that a value failed to match.
+FORMS = {
+    "apiVersion": "a group and version, such as tekton.dev/v1",
+    "kind": "a kind, such as TaskRun",
+    "plural": "a lower-case plural, such as taskruns",
+    "engine": "a lower-case word, such as tekton",
+    "reason": "a lower-case word, such as disk_full",
+}
 
 
 class TextLoader(yaml.BaseLoader):
@@ -41,7 +49,7 @@ def read_mappings(file: Path) -> Iterator[tuple[str, Mapping]]:
         try:
             yield origin, msgspec.convert(document, Mapping, dec_hook=_construct)
         except msgspec.ValidationError as error:
-            raise UserError(f"{origin}: {one_line(error).replace('`$.', '`')}") from None
+            raise _fault(origin, error) from None
 
 
 def _documents(file: Path) -> list[Any]:
@@ -69,9 +77,18 @@ def _meaning(origin: str, phase: str, written: object) -> Meaning:
     try:
         return msgspec.convert(fields, Meaning)
     except msgspec.ValidationError as error:
-        problem, _, key = one_line(error).partition(" - at ")
-        hint = f"; the states are {', '.join(get_args(State))}" if key == "`$.state`" else ""
-        raise UserError(f"{origin}: {problem} - at `states.{phase}`{hint}") from None
+        raise _fault(origin, error, "states", phase) from None
+
+
+def _fault(origin: str, error: msgspec.ValidationError, *within: str) -> UserError:
+    problem, _, place = one_line(error).partition(" - at `$")
+    keys = [*within, *filter(None, place.rstrip("`").split("."))]
+    if " matching regex " in problem and keys and keys[-1] in FORMS:
+        problem = f"Expected {FORMS[keys[-1]]}"
+    elif within and keys[-1] == "state":
+        problem += f"; the states are {', '.join(get_args(State))}"
+        keys.pop()
+    return UserError(f"{origin}: {problem}" + (f" - at `{'.'.join(keys)}`" if keys else ""))
 
 
 def _construct(kind: type, written: object) -> object:
