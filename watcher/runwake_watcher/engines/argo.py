@@ -61,7 +61,7 @@ def read_workflow(workflow: Workflow) -> Reading:
             run.state, run.reason = "terminated", "cancelled"
         elif run.state == "failed":
             run.reason = argo_tasks.failure_reason(run.message)
-    elif not run.stop_requested and (spec.suspend or _waits_at_suspend_step(nodes)):
+    elif not run.stop_requested and (spec.suspend or nodes.has_suspended_step()):
         run.state = "suspended"
     read_tasks = argo_tasks.read_tasks
     if kubeflow.is_run(metadata):
@@ -69,11 +69,6 @@ def read_workflow(workflow: Workflow) -> Reading:
         run.engine_run_id = metadata.labels.get(kubeflow.RUN_ID)
         run.display_name = metadata.annotations.get(kubeflow.RUN_NAME)
     return Reading(run, lambda sieve: read_tasks(nodes, sieve(nodes.raw), ended))
-
-
-def _waits_at_suspend_step(nodes: Nodes) -> bool:
-    candidates = nodes.mentioning(b'"Suspend')
-    return any(node.type == "Suspend" and node.phase == "Running" for node in candidates)
 
 
 def mark(pod: Metadata) -> Mark | None:
@@ -91,7 +86,7 @@ def mark(pod: Metadata) -> Mark | None:
         workflow = owner.name if owner else pod.labels.get(PREFIX + "workflow", "")
         own_id = own_id or node_id(workflow, name)
         found.alias = bounded_id(own_id)
-        if task := _task_node_name(pod, name):
+        if task := _task_node_name(pod, workflow, name):
             found.task_id = bounded_id(own_id if task == name else node_id(workflow, task))
             found.task_name = clip(path_of(workflow, task)[-1], NAME_LIMIT)
     elif own_id:
@@ -101,9 +96,9 @@ def mark(pod: Metadata) -> Mark | None:
     return found if found.alias or found.cached else None
 
 
-def _task_node_name(pod: Metadata, name: str) -> str | None:
+def _task_node_name(pod: Metadata, workflow: str, name: str) -> str | None:
     task = without_attempt(name)
-    if not kubeflow.is_v2_pod(pod):
+    if not (kubeflow.is_v2_pod(pod) or name.startswith((f"{workflow}.root.", f"{workflow}.root-"))):
         return task
     if task.endswith(kubeflow_tasks.DRIVER_SUFFIX):
         return None

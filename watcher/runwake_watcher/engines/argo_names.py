@@ -30,4 +30,7 @@ def path_of(workflow: str, name: str) -> list[str]:
     steps = _STEP.findall(below) if "(" in below else below.split(".")
     if "[" in below:
         steps = [_STEP_GROUP.sub("", step) for step in steps]
-    return [step for step in steps if step and step[0] != "("] or [name]
+    if steps and steps[0].startswith("("):
+        # The root itself is retried. Only a later attempt needs telling from the first.
+        steps[0] = "" if steps[0] == "(0)" else workflow + steps[0]
+    return [step for step in steps if step] or [name]

@@ -3,18 +3,22 @@
 import mmap
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, count, takewhile
 
 import cramjam
+from isal import isal_zlib
 from msgspec import Raw
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
 from runwake_watcher.engines.argo_names import node_id, without_attempt
-from runwake_watcher.engines.argo_objects import Node, Template, Workflow
+from runwake_watcher.engines.argo_objects import ABSENT, Node, Template, Workflow, WorkflowSpec
 
 UNPACKED_LIMIT = 128 * 2**20
+GZIP_MAGIC, ZSTD_MAGIC = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+FEW_NODES = 100
 
 _decode_nodes = Decoder(dict[str, Raw] | None).decode
 _decode_node = Decoder(Node).decode
@@ -23,17 +27,21 @@ _decode_templates = Decoder(list[Template] | None).decode
 _decode_stored_templates = Decoder(dict[str, Template] | None).decode
 
 
-def unpack(packed: bytes) -> memoryview:
-    # Brotli has no magic number.
-    codec = {b"\x1f\x8b": cramjam.gzip, b"\x28\xb5": cramjam.zstd}.get(packed[:2], cramjam.brotli)
-    # Mapped memory costs only the pages that are written, and its end stops a bomb.
-    room = memoryview(mmap.mmap(-1, UNPACKED_LIMIT, flags=mmap.MAP_PRIVATE))
-    try:
-        return room[: codec.decompress_into(packed, room)]
-    except cramjam.DecompressionError as error:
-        raise ValueError(
-            f"status.compressedNodes is damaged, or unpacks to over {UNPACKED_LIMIT >> 20} MiB"
-        ) from error
+def unpack(packed: bytes) -> bytes | memoryview:
+    """Stops at the limit, however much more the data would give."""
+    with suppress(isal_zlib.error, cramjam.DecompressionError):  # type: ignore[arg-type]
+        if not packed.startswith(GZIP_MAGIC):
+            # Brotli has no magic number. Mapped memory costs only the pages that are written.
+            codec = cramjam.zstd if packed.startswith(ZSTD_MAGIC) else cramjam.brotli
+            room = memoryview(mmap.mmap(-1, UNPACKED_LIMIT, flags=mmap.MAP_PRIVATE))
+            return room[: codec.decompress_into(packed, room)]
+        stream = isal_zlib.decompressobj(wbits=31)
+        unpacked = stream.decompress(packed, UNPACKED_LIMIT)
+        if stream.eof:
+            return unpacked
+    raise ValueError(
+        f"status.compressedNodes is damaged, or unpacks to over {UNPACKED_LIMIT >> 20} MiB"
+    )
 
 
 class Nodes:
@@ -77,6 +85,9 @@ class Nodes:
     def boundary(self, node: Node) -> Node | None:
         return self[node.boundary_id] if node.boundary_id in self.raw else None
 
+    def children(self, node: Node) -> list[Node]:
+        return [self[key] for key in _decode_children(node.children) or () if key in self.raw]
+
     def head(self, node: Node) -> Node:
         """The Retry node of which this node is an attempt, or else the node itself."""
         if not self._may_be_attempt(node):
@@ -91,11 +102,29 @@ class Nodes:
         if node.type != "Retry":
             return [node]
         # Hooks and successors are children too.
-        listed = [child for child in self._children(node) if self._may_be_attempt(child)]
+        listed = [child for child in self.children(node) if self._may_be_attempt(child)]
         numbered = (self.named(f"{node.name}({number})", node) for number in count())
         return listed or list(filter(None, takewhile(bool, numbered)))
 
-    def mentioning(self, text: bytes) -> Iterator[Node]:
+    def has_suspended_step(self) -> bool:
+        # Searching many nodes costs more than all else, so the templates are asked first.
+        if len(self.raw) > FEW_NODES:
+            status = self.workflow.status
+            sources = [status.stored_templates, *(spec.templates for spec in self._specs)]
+            templates = b"".join(source for source in sources if source != ABSENT)
+            if templates and b'"suspend' not in templates:
+                return False
+        found = self._mentioning(b'"Suspend')
+        return any(node.type == "Suspend" and node.phase == "Running" for node in found)
+
+    def template(self, node: Node) -> Template | None:
+        if reference := node.template_ref:
+            scope = "cluster" if reference.cluster_scope else "namespaced"
+            return self._templates.get(f"{scope}/{reference.name}/{reference.template}")
+        stored = self._templates.get(f"{node.template_scope}/{node.template_name}")
+        return stored or self._templates.get(node.template_name)
+
+    def _mentioning(self, text: bytes) -> Iterator[Node]:
         """The nodes whose JSON holds the text, found without decoding the others."""
         joined = b"".join(self.raw.values())
         found = joined.find(text)
@@ -107,20 +136,10 @@ class Nodes:
             yield self[keys[index]]
             found = joined.find(text, ends[index])
 
-    def template(self, node: Node) -> Template | None:
-        if reference := node.template_ref:
-            scope = "cluster" if reference.cluster_scope else "namespaced"
-            return self._templates.get(f"{scope}/{reference.name}/{reference.template}")
-        stored = self._templates.get(f"{node.template_scope}/{node.template_name}")
-        return stored or self._templates.get(node.template_name)
-
     def _may_be_attempt(self, node: Node) -> bool:
         if node.type == "Retry":
             return False
         return node.id in self._nameless or without_attempt(node.name) != node.name
-
-    def _children(self, node: Node) -> list[Node]:
-        return [self[key] for key in _decode_children(node.children) or () if key in self.raw]
 
     def _likely_name(self, key: str, node: Node) -> str:
         if key == self.workflow_name:
@@ -131,19 +150,25 @@ class Nodes:
             enclosing = boundary.name or f"{enclosing}.{boundary.display_name or node.boundary_id}"
         return f"{enclosing}.{node.display_name or key}"
 
+    @property
+    def _specs(self) -> Iterator[WorkflowSpec]:
+        return filter(
+            None, (self.workflow.status.stored_workflow_template_spec, self.workflow.spec)
+        )
+
     @cached_property
     def _by_name(self) -> dict[str, Node]:
         return {node.name: node for node in map(self.__getitem__, self.raw)}
 
     @cached_property
     def _retry_by_child(self) -> dict[str, Node]:
-        retries = (node for node in self.mentioning(b'"Retry"') if node.type == "Retry")
-        return {child.id: retry for retry in retries for child in self._children(retry)}
+        retries = (node for node in self._mentioning(b'"Retry"') if node.type == "Retry")
+        return {child.id: retry for retry in retries for child in self.children(retry)}
 
     @cached_property
     def _templates(self) -> dict[str, Template]:
         status = self.workflow.status
         templates: dict[str, Template] = _decode_stored_templates(status.stored_templates) or {}
-        for spec in filter(None, (status.stored_workflow_template_spec, self.workflow.spec)):
+        for spec in self._specs:
             templates |= {each.name: each for each in _decode_templates(spec.templates) or ()}
         return templates

@@ -27,7 +27,8 @@ def is_run(workflow: Metadata) -> bool:
 
 
 def is_v2_pod(pod: Metadata) -> bool:
-    return V2_COMPONENT in pod.labels or V2_COMPONENT in pod.annotations
+    marked = V2_COMPONENT in pod.labels or V2_COMPONENT in pod.annotations
+    return marked or "-system-container-" in pod.name or "-system-dag-driver-" in pod.name
 
 
 def is_cache_hit(pod: Metadata) -> bool:
@@ -44,7 +45,7 @@ def cached_claims(pod: Metadata) -> tuple[str, ...]:
 
     try:
         return claims_among(parameters(pod.annotations.get(ARGO + "outputs", "null")), template)
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         return ()
 
 

@@ -4,6 +4,7 @@ A task `train` is three nodes: `train-driver`, a DAG `train` and, inside it, `ex
 is the user's pod. Any of them may be wrapped in a Retry node. The task has the DAG's id.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 
 import msgspec
@@ -18,6 +19,9 @@ from runwake_watcher.objects import Fields
 
 DRIVER_SUFFIX = "-driver"
 EXECUTOR_SUFFIX = ".executor"
+LOOP_SUFFIX = "-iterations"
+
+_LOOP = re.compile(r"(?:/iteration)?-iterations(?:\((\d+):\d+\)/iteration-item|$)")
 
 
 class Constant(Fields, frozen=True):
@@ -53,62 +57,79 @@ def read_tasks(nodes: Nodes, changed: Iterable[str], run_ended: bool) -> Iterato
 def _task_affected_by(nodes: Nodes, node: Node, run_ended: bool) -> Task | None:
     if _is_driver(node):
         if without_attempt(node.name).endswith(DRIVER_SUFFIX):
-            return _failed_in_driver(nodes, node)
+            return _failed_in_driver(nodes, node, run_ended)
         return _volume_task(nodes, node, run_ended)
     if _is_executor(node):
         return _executed(nodes, node, run_ended)
-    if "system-container-executor" in node.template_name and node.type != "Skipped":
-        executor = _newest_executor(nodes, node)
-        return executor and _executed(nodes, executor, run_ended)
     if node.phase == "Omitted":
-        driver = nodes.named(node.name + DRIVER_SUFFIX, node)
-        if driver and _is_driver(driver) and (failed := _failed_in_driver(nodes, driver)):
-            return failed
-    attempts = nodes.attempts(node)
-    if not argo_tasks.is_work(nodes, node, attempts):
+        driver = nodes.named(node.name.removesuffix(LOOP_SUFFIX) + DRIVER_SUFFIX, node)
+        if driver and _is_driver(driver) and (task := _failed_in_driver(nodes, driver, run_ended)):
+            return task
+    if _is_wrapper(node):
+        if executor := _newest_executor(nodes, node):
+            return _executed(nodes, executor, run_ended)
+    elif not argo_tasks.is_work(nodes, node, nodes.attempts(node)):
         return None
-    task = argo_tasks.task_of(nodes, node, attempts, run_ended)
-    task.group = _placed(nodes, node.name)[0]
-    return task
+    return _task_of(nodes, node, run_ended)
 
 
 def _is_driver(node: Node) -> bool:
+    if not node.template_name:
+        return without_attempt(node.name).endswith(DRIVER_SUFFIX)
     return node.template_name.endswith(("system-container-driver", "system-dag-driver"))
 
 
 def _is_executor(node: Node) -> bool:
+    if not node.template_name:
+        return task_node_name(node.name) is not None
     return "system-container-impl" in node.template_name
 
 
+def _is_wrapper(node: Node) -> bool:
+    return "system-container-executor" in node.template_name
+
+
+def _task_of(nodes: Nodes, node: Node, run_ended: bool) -> Task:
+    task = argo_tasks.task_of(nodes, node, nodes.attempts(node), run_ended)
+    task.group, name = _placed(nodes, node.name)
+    if node.name.endswith((LOOP_SUFFIX, ".iteration-item")):
+        task.name = name
+    return task
+
+
 def _placed(nodes: Nodes, name: str) -> tuple[str | None, str]:
-    """A task's group and name, without the DAG `root` that the compiler puts around all."""
-    *enclosing, last = map(without_attempt, path_of(nodes.workflow_name, name))
-    return "/".join(enclosing[1:] if enclosing[:1] == ["root"] else enclosing) or None, last
+    """A task's group and name, without the levels that the compiler adds."""
+    path = "/".join(step.removesuffix("(0)") for step in path_of(nodes.workflow_name, name))
+    path = _LOOP.sub(lambda loop: f"[{loop[1]}]" if loop[1] else "", path.removeprefix("root/"))
+    group, _, last = path.rpartition("/")
+    return group or None, last
 
 
 def _newest_executor(nodes: Nodes, wrapper: Node) -> Node | None:
-    attempts = nodes.attempts(wrapper)
-    return nodes.named(attempts[-1].name + EXECUTOR_SUFFIX, wrapper) if attempts else None
+    for newest in nodes.attempts(wrapper)[-1:]:
+        found = nodes.named(newest.name + EXECUTOR_SUFFIX, wrapper)
+        return found or next(filter(_is_executor, nodes.children(newest)), None)
+    return None
 
 
 def _executed(nodes: Nodes, executor: Node, run_ended: bool) -> Task:
     name = task_node_name(executor.name)
-    wrapper = nodes.named(name, executor) if name else nodes.boundary(executor)
+    wrapper = nodes.named(name, executor) if name else None
+    if not wrapper and (boundary := nodes.boundary(executor)) and _is_wrapper(boundary):
+        wrapper, name = boundary, boundary.name
     if wrapper and wrapper.type == "Retry":
         executor = _newest_executor(nodes, wrapper) or executor
     task = argo_tasks.task_of(nodes, executor, nodes.attempts(executor), run_ended)
     if name:
         task.id = bounded_id(wrapper.id if wrapper else nodes.id_of(name))
         task.group, task.name = _placed(nodes, name)
-    elif wrapper and "system-container-executor" in wrapper.template_name:
-        task.id = bounded_id(wrapper.id)
-        task.group, task.name = _placed(nodes, wrapper.name)
     if executor.phase == "Skipped":
         # An executor's only condition is that the driver found nothing in the cache.
         task.state, task.reason, task.cached = "succeeded", "cached", True
     may_run_again = wrapper and wrapper.type == "Retry" and wrapper.phase == "Running"
     if task.state == "failed" and may_run_again and not run_ended:
-        task.state, task.reason, task.finished_at, task.pod_gone = "running", None, None, False
+        task.state, task.pod_gone = "running", False
+        task.reason = task.message = task.finished_at = None
     return task
 
 
@@ -120,33 +141,24 @@ def task_node_name(executor_name: str) -> str | None:
     return without_attempt(name.removesuffix(EXECUTOR_SUFFIX))
 
 
-def _failed_in_driver(nodes: Nodes, driver: Node) -> Task | None:
+def _failed_in_driver(nodes: Nodes, driver: Node, run_ended: bool) -> Task | None:
     """Argo merely omits a task whose driver failed, which would hide why the run did."""
-    if driver.phase not in argo_tasks.FAILED or driver.task_result_synced is False:
+    if driver.phase not in argo_tasks.FAILED:
         return None
+    task = argo_tasks.task_of(nodes, driver, nodes.attempts(driver), run_ended)
     name = without_attempt(driver.name).removesuffix(DRIVER_SUFFIX)
-    omitted = nodes.named(name, driver)
-    group, short_name = _placed(nodes, name)
-    return Task(
-        id=bounded_id(omitted.id if omitted else nodes.id_of(name)),
-        name=short_name,
-        state="failed",
-        group=group,
-        phase=driver.phase,
-        reason="driver_failed",
-        message=driver.message,
-        started_at=driver.started_at,
-        finished_at=driver.finished_at,
-    )
+    omitted = nodes.named(name, driver) or nodes.named(name + LOOP_SUFFIX, driver)
+    task.id = bounded_id(omitted.id if omitted else nodes.id_of(name))
+    task.group, task.name = _placed(nodes, omitted.name if omitted else name)
+    task.reason, task.pods, task.rejected, task.pod_gone = "driver_failed", (), (), False
+    return task if task.state == "failed" else None
 
 
 def _volume_task(nodes: Nodes, driver: Node, run_ended: bool) -> Task:
     """CreatePVC and DeletePVC have no executor: their driver bears their name and does the work."""
-    attempts = nodes.attempts(driver)
-    task = argo_tasks.task_of(nodes, driver, attempts, run_ended)
-    task.group = _placed(nodes, driver.name)[0]
+    task = _task_of(nodes, driver, run_ended)
     if task.state == "succeeded":
-        newest = attempts[-1] if attempts else driver
+        newest = [driver, *nodes.attempts(driver)][-1]
         outputs = {each.name: each.value for each in parameters(newest.outputs)}
         if outputs.get("cached-decision") == "true":
             task.reason, task.cached = "cached", True
@@ -161,7 +173,7 @@ def _created_claims(driver: Node) -> tuple[str, ...]:
         return ()
     try:
         arguments = msgspec.json.decode(inputs.get("task", ""), type=TaskSpec).inputs.parameters
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         return ()
     value = arguments.get("pvc_name", Argument()).runtime_value
     claim = value.constant or value.constant_value.string_value
