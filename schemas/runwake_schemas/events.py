@@ -18,7 +18,8 @@ class Envelope(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="ty
 
     `time` is when the watcher saw it, and never orders versions: (`epoch`, `revision`) does.
     `inferred` marks a deletion deduced from a list, `untracked` says why the object is out of
-    sight, and both come without `data`. `backfill` marks what a first list found.
+    sight, and both come without `data`. `backfill` marks what a first list found. `runuid` is
+    the run that a pod belongs to.
     """
 
     specversion: Literal["1.0"]
@@ -33,6 +34,7 @@ class Envelope(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="ty
     namespace: Word = ""
     name: Name = ""
     resource: Name = ""
+    runuid: Word | None = None
     inferred: bool = False
     untracked: Word | None = None
     backfill: bool = False

@@ -1,0 +1,160 @@
+"""Raw requests to one API server, each with a deadline and with credentials that stay fresh."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import aiohttp
+import msgspec
+from kubernetes_asyncio import config
+from kubernetes_asyncio.client import ApiClient, Configuration
+from xxhash import xxh3_64_hexdigest
+
+from runwake_runtime.errors import OutageError, UserError, one_line
+
+CONNECT_SECONDS = 5
+READ_SECONDS = 30
+EXEC_PLUGIN_SECONDS = 60
+POD_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+class Status(msgspec.Struct, rename="camel"):
+    """The API server's account of a failure. `details` names the object, if it is about one."""
+
+    code: int = 0
+    message: str = ""
+    details: dict[str, Any] = {}
+
+
+class RefusedError(OutageError):
+    """The API server answered with an error."""
+
+    def __init__(self, server: str, status: Status, retry_after: str = "") -> None:
+        super().__init__(server, f"{status.code} {status.message}")
+        self.status = status
+        wait = retry_after or str(status.details.get("retryAfterSeconds", ""))
+        self.retry_after = int(wait) if wait.isdecimal() else 0
+
+
+class Kubernetes:
+    """Uses the given kubeconfig, else $KUBECONFIG, else the pod's account, else ~/.kube/config.
+
+    After a network error or a 401 the configuration is read anew and all connections are
+    replaced, which covers rotated tokens, exec plugins, certificates and half-open sockets.
+    """
+
+    def __init__(self, kubeconfig: Path | None = None, context: str | None = None) -> None:
+        self._kubeconfig = str(kubeconfig or os.environ.get("KUBECONFIG", ""))
+        self._context = context
+        self._client: ApiClient | None = None
+        self._connecting = asyncio.Lock()
+        self.server = "Kubernetes"
+        self.own_namespace = "default"
+        self.authority = ""
+        """A digest of the certificate authority, or of the address where there is none."""
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._connected()
+        except OutageError as error:
+            raise UserError(f"{error}; set KUBECONFIG or --kubeconfig") from error
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._discard(self._client)
+
+    async def call(
+        self, method: str, path: str, query: Mapping[str, Any] | None = None, body: Any = None
+    ) -> bytes:
+        async with self.open(method, path, query, body) as response:
+            return await response.read()
+
+    @contextlib.asynccontextmanager
+    async def open(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, Any] | None = None,
+        body: Any = None,
+        read_seconds: float = READ_SECONDS,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A successful response whose body is still unread. Any failure is an OutageError."""
+        client: Any = await self._connected()
+        try:
+            response = await client.call_api(
+                path,
+                method,
+                query_params=[pair for pair in (query or {}).items() if pair[1] is not None],
+                header_params={"Accept": "application/json"},
+                body=body,
+                auth_settings=["BearerToken"],
+                _preload_content=False,
+                _request_timeout=(CONNECT_SECONDS, read_seconds),
+            )
+            async with response:
+                if not response.ok:
+                    refusal = await self._refusal(response)
+                    if response.status == 401:
+                        await self._discard(client)
+                    raise refusal
+                yield response
+        except (aiohttp.ClientError, OSError, TimeoutError) as error:
+            await self._discard(client)
+            raise OutageError(self.server, error) from error
+        except RuntimeError as error:
+            # aiohttp's word for a session that another request has just discarded.
+            if client is self._client:
+                raise
+            raise OutageError(self.server, error) from error
+
+    async def _refusal(self, response: aiohttp.ClientResponse) -> RefusedError:
+        try:
+            status = msgspec.json.decode(await response.read(), type=Status)
+        except ValueError:
+            status = Status(message=response.reason or "")
+        status.code = response.status
+        return RefusedError(self.server, status, response.headers.get("Retry-After", ""))
+
+    async def _connected(self) -> ApiClient:
+        async with self._connecting:
+            if self._client is None:
+                try:
+                    self._client = ApiClient(await self._configuration())
+                except Exception as error:  # The loader lets every kind of error through.
+                    # A YAML error goes on to quote the file, credentials included.
+                    cause = str(error).partition("\n")[0] or one_line(error)
+                    raise OutageError(f"the kubeconfig {self._source()}", cause) from error
+                self._client.user_agent = "runwake"
+            return self._client
+
+    def _source(self) -> str:
+        return self._kubeconfig or "~/.kube/config"
+
+    async def _configuration(self) -> Configuration:
+        settings: Any = Configuration()
+        if not self._kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
+            config.load_incluster_config(settings)
+            self.own_namespace = POD_NAMESPACE_FILE.read_text().strip()
+        else:
+            async with asyncio.timeout(EXEC_PLUGIN_SECONDS):
+                loader: Any = await config.load_kube_config(
+                    self._source(), self._context, settings, persist_config=False
+                )
+            self.own_namespace = loader.current_context["context"].get("namespace") or "default"
+        # Watches hold their connections, so a limit would starve other requests.
+        settings.connection_pool_maxsize = 0
+        settings.disable_strict_ssl_verification = True
+        self.server = f"Kubernetes at {settings.host}"
+        authority = settings.ssl_ca_cert
+        self.authority = xxh3_64_hexdigest(
+            Path(authority).read_bytes() if authority else settings.host.encode()
+        )
+        return settings  # type: ignore[no-any-return]
+
+    async def _discard(self, client: ApiClient | None) -> None:
+        if client is not None and client is self._client:
+            self._client = None
+            await client.close()

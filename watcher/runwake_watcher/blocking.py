@@ -1,0 +1,76 @@
+"""Why a pod makes no progress, in words that stay the same while only numbers change."""
+
+import re
+from functools import lru_cache
+
+from runwake_schemas import NAME_LIMIT, Blocked, clip
+from runwake_watcher.objects import Condition, ContainerStatus
+
+WAITING_CAUSES = {
+    "ErrImagePull": "image_pull",
+    "ImagePullBackOff": "image_pull",
+    "ImageInspectError": "image_pull",
+    "RegistryUnavailable": "image_pull",
+    "SignatureValidationFailed": "image_pull",
+    "InvalidImageName": "invalid_image",
+    "ErrImageNeverPull": "invalid_image",
+    "CreateContainerConfigError": "config",
+    "CreateContainerError": "container_error",
+    "RunContainerError": "container_error",
+    "CrashLoopBackOff": "crash_loop",
+}
+CLAIM_CAUSES = {
+    "is being deleted": "terminating_claim",
+    "not found": "missing_claim",
+    "bound to non-existent": "lost_claim",
+}
+# Most clusters have some tainted or cordoned node, so those causes count only by themselves.
+SCHEDULER_CAUSES = {
+    "unbound immediate PersistentVolumeClaims": "unbound_claim",
+    "waiting for ephemeral volume": "unbound_claim",
+    "Insufficient": "insufficient_resources",
+    "Too many pods": "insufficient_resources",
+    "volume node affinity": "volume_placement",
+    "PersistentVolume's node affinity": "volume_placement",
+    "max volume count": "volume_placement",
+    "available persistent volumes": "volume_placement",
+    "pod affinity": "pod_affinity",
+    "anti-affinity": "pod_affinity",
+    "topology spread": "pod_affinity",
+    "free ports": "host_port",
+    "node affinity/selector": "node_selector",
+    "node selector": "node_selector",
+    "taint": "taint",
+    "were unschedulable": "no_nodes",
+    "no nodes available": "no_nodes",
+}
+_CLAIM = re.compile(rf'persistentvolumeclaim "([^"]{{1,253}})" ({"|".join(CLAIM_CAUSES)})')
+_LACKING = re.compile(r"Insufficient ([\w/-]+(?:\.[\w/-]+)*)")
+
+
+def unscheduled(condition: Condition) -> Blocked | None:
+    """Read a PodScheduled condition that is False."""
+    if condition.reason == "SchedulingGated":
+        return Blocked("scheduling_gate", None, clip(condition.message))
+    if condition.reason == "Unschedulable":
+        return _unschedulable(condition.message or "")
+    return None
+
+
+@lru_cache(maxsize=256)
+def _unschedulable(message: str) -> Blocked:
+    shown = clip(message) or None
+    if claim := _CLAIM.search(message):
+        return Blocked(CLAIM_CAUSES[claim[2]], claim[1], shown)
+    reasons = message.partition(" preemption:")[0]
+    cause = next((cause for words, cause in SCHEDULER_CAUSES.items() if words in reasons), None)
+    lacking = ", ".join(sorted(set(_LACKING.findall(reasons))))
+    return Blocked(cause or "unschedulable", clip(lacking, NAME_LIMIT) or None, shown)
+
+
+def held_up(container: ContainerStatus) -> Blocked | None:
+    waiting = container.state.waiting
+    if waiting is None or waiting.reason not in WAITING_CAUSES:
+        return None
+    detail = clip(container.name, NAME_LIMIT)
+    return Blocked(WAITING_CAUSES[waiting.reason], detail, clip(waiting.message))

@@ -1,0 +1,111 @@
+"""Bytes from the API server to slim objects. A damaged object keeps its identity."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+
+from runwake_runtime.kubernetes import Status
+from runwake_watcher.objects import Fields, Object
+
+T = TypeVar("T")
+
+DEPTH_LIMIT = 100
+_TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*+"|[][{}]')
+
+
+class Notice(Struct, Generic[T], gc=False):
+    """One line of a watch."""
+
+    type: str
+    object: T
+
+
+class Damaged(Object, frozen=True):
+    """Stands in for an object whose body could not be decoded."""
+
+    cause: str = ""
+
+
+class PageMetadata(Fields, frozen=True):
+    resource_version: str
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class Page(Struct):
+    metadata: PageMetadata
+    items: list[Raw] | None
+
+
+class Decoder:
+    """Decodes one resource. Raises ValueError only for what is no Kubernetes object at all."""
+
+    def __init__(self, shape: type[Any], build: Callable[[Raw], Any] | None = None) -> None:
+        self._object = build or msgspec.json.Decoder(shape).decode
+        self._typed = None if build else msgspec.json.Decoder(Notice[shape]).decode  # type: ignore[valid-type]
+
+    def notice(self, line: bytes | memoryview) -> Notice[Any]:
+        """An ERROR notice holds a Status."""
+        if self._typed:
+            try:
+                return self._typed(line)
+            except (ValueError, RecursionError):
+                pass
+        notice: Notice[Any] = _shallow(line, Notice[Raw])
+        if notice.type == "ERROR":
+            return Notice("ERROR", _shallow(notice.object, Status))
+        return Notice(notice.type, self.item(notice.object))
+
+    def item(self, raw: Raw) -> Any:
+        try:
+            return self._object(raw)
+        except (ValueError, RecursionError) as error:
+            return Damaged(_shallow(raw, Object).metadata, str(error))
+
+
+def decode_page(body: bytes) -> Page:
+    return _shallow(body, Page)
+
+
+def _shallow(document: bytes | memoryview | Raw, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(document, type=shape)
+    except RecursionError:
+        # Kubernetes stores 10,000 levels of nesting, which is more than Python can skip over.
+        return msgspec.json.decode(b"".join(_upper_levels(bytes(document))), type=shape)
+
+
+def _upper_levels(document: bytes) -> Iterator[bytes]:
+    depth = kept_from = 0
+    for token in _TOKEN.finditer(document):
+        if token[0] in b"[{":
+            depth += 1
+            if depth == DEPTH_LIMIT:
+                yield document[kept_from : token.start()] + b"null"
+        elif token[0] in b"]}":
+            if depth == DEPTH_LIMIT:
+                kept_from = token.end()
+            depth -= 1
+    yield document[kept_from:]
+
+
+class Lines:
+    """Splits a stream at newlines, copying only a line that spans chunks."""
+
+    def __init__(self) -> None:
+        self._unfinished: list[bytes | memoryview] = []
+
+    def feed(self, chunk: bytes) -> Iterator[bytes | memoryview]:
+        view, start = memoryview(chunk), 0
+        while (end := chunk.find(b"\n", start)) >= 0:
+            if self._unfinished:
+                line = b"".join([*self._unfinished, view[start:end]])
+                self._unfinished.clear()
+                yield line
+            elif end > start:
+                yield view[start:end]
+            start = end + 1
+        if start < len(chunk):
+            self._unfinished.append(view[start:])

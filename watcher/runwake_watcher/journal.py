@@ -1,0 +1,150 @@
+"""Turns news into events, and holds them, in order, until the next transaction takes them."""
+
+from collections import Counter, defaultdict
+from datetime import UTC, datetime
+from typing import Any
+
+from xxhash import xxh3_64_intdigest
+
+from runwake_runtime.kafka import Record, partition_for
+from runwake_schemas import (
+    Action,
+    Coverage,
+    CoverageEvent,
+    Envelope,
+    PodEvent,
+    RunEvent,
+    ScheduleEvent,
+    VolumeEvent,
+    encode,
+    event_id,
+    record_key,
+    source_of,
+)
+from runwake_watcher.memory import UNSENT, Entry, Memory
+
+EVENT_TYPES: dict[str, type[Envelope]] = {
+    "run": RunEvent,
+    "pod": PodEvent,
+    "schedule": ScheduleEvent,
+    "volume": VolumeEvent,
+}
+
+
+def fingerprint_of(data: object) -> int:
+    return xxh3_64_intdigest(encode(data))
+
+
+class Journal:
+    """`now` and `backfill` describe the observation in hand; its reader sets them."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self.now = datetime.now(UTC)
+        self.backfill = False
+        self.waiting = 0
+        self.written: Counter[type[Envelope]] = Counter()
+        self._source = source_of(memory.cluster)
+        self._records: defaultdict[int, list[Record]] = defaultdict(list)
+
+    def begin(self, backfill: bool = False) -> None:
+        self.now, self.backfill = datetime.now(UTC), backfill
+
+    def write(
+        self,
+        kind: Any,
+        resource: str,
+        uid: str,
+        entry: Entry,
+        action: Action,
+        revision: str,
+        data: object,
+        task_id: str = "",
+    ) -> None:
+        self._append(
+            self._event(kind, resource, uid, entry, action, revision, data, task_id), entry
+        )
+
+    def vanish(self, resource: str, uid: str, revision: str) -> None:
+        """The object is missing from a complete list at this revision."""
+        event, entry = self._notice(resource, uid, "DELETED", revision)
+        event.inferred = True
+        self._append(event, entry)
+        self.memory.forget(resource, uid)
+
+    def untrack(self, resource: str, uid: str, reason: str, revision: str) -> None:
+        """Say that an object is out of sight. It stays in memory, to be looked for later."""
+        event, entry = self._notice(resource, uid, "MODIFIED", revision)
+        event.untracked = reason
+        self._append(event, entry)
+        entry.untracked, entry.fingerprint = True, UNSENT
+        self.memory.keep(resource, uid, entry)
+
+    def untrack_all(self, objects: list[tuple[str, str, Entry]], reason: str) -> None:
+        """With no revision to go by, a new epoch puts the notices between past and future."""
+        tracked = [(resource, uid) for resource, uid, entry in objects if not entry.untracked]
+        if tracked:
+            self.begin()
+            self.memory.new_epoch(self.now)
+            for resource, uid in tracked:
+                self.untrack(resource, uid, reason, "0")
+
+    def report(self, coverage: Coverage) -> None:
+        self.begin()
+        header, cluster = self.memory.header, self.memory.cluster
+        header.reports += 1
+        header.reported_at = self.now
+        coverage.cluster_uid, coverage.cluster_ca = header.cluster_uid, header.cluster_ca
+        self.write(
+            CoverageEvent, "", cluster, Entry("", ""), "MODIFIED", str(header.reports), coverage
+        )
+
+    def take(self) -> dict[int, list[Record]]:
+        records, self._records, self.waiting = self._records, defaultdict(list), 0
+        return records
+
+    def _notice(
+        self, resource: str, uid: str, action: Action, revision: str
+    ) -> tuple[Envelope, Entry]:
+        entry = self.memory.entries[resource][uid]
+        kind = EVENT_TYPES[resource.partition(":")[0]]
+        return self._event(kind, resource, uid, entry, action, revision, None, ""), entry
+
+    def _event(
+        self,
+        kind: Any,
+        resource: str,
+        uid: str,
+        entry: Entry,
+        action: Action,
+        revision: str,
+        data: object,
+        task_id: str,
+    ) -> Envelope:
+        cluster, epoch = self.memory.cluster, self.memory.header.epoch
+        event: Envelope = kind(
+            specversion="1.0",
+            id=event_id(cluster, uid, task_id, epoch, revision, action),
+            source=self._source,
+            time=self.now,
+            subject=uid,
+            action=action,
+            cluster=cluster,
+            epoch=epoch,
+            revision=revision,
+            namespace=entry.namespace,
+            name=entry.name,
+            resource=resource.partition(":")[2],
+            backfill=self.backfill,
+            runuid=entry.run,
+            data=data,
+        )
+        return event
+
+    def _append(self, event: Envelope, entry: Entry) -> None:
+        key = record_key(event.cluster, entry.run or event.subject)
+        self._records[partition_for(key, self.memory.header.partitions)].append(
+            (key, encode(event))
+        )
+        self.waiting += 1
+        self.written[type(event)] += 1

@@ -1,0 +1,63 @@
+"""The watcher's metrics. They name resources and namespaces, never a run."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
+from prometheus_client.core import CounterMetricFamily
+from prometheus_client.registry import Collector
+
+REGISTRY = CollectorRegistry()
+ProcessCollector(registry=REGISTRY)
+
+
+def _counter(name: str, meaning: str, *labels: str) -> Counter:
+    return Counter(f"runwake_watcher_{name}", meaning, labels, registry=REGISTRY)
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
+    return Gauge(f"runwake_watcher_{name}", meaning, labels, registry=REGISTRY)
+
+
+EVENTS = _counter("events", "Events committed to the log.", "subject")
+TRANSACTIONS = _counter("transactions", "Kafka transactions committed.")
+UNREADABLE = _counter("unreadable_objects", "Versions of objects not understood.", "resource")
+UNKNOWN_PHASES = _counter("unknown_phases", "Runs and tasks seen in an unknown phase.", "resource")
+LISTS = _counter("lists", "Complete lists.", "resource")
+GAPS = _counter("gaps", "Gaps in observation.", "resource", "reason")
+FAULTS = _counter("watch_errors", "Failed lists and watches.", "resource", "cause")
+STALLS = _counter("stalls", "Connections given up for their silence.", "resource")
+LEADER = _gauge("leader", "1 while this replica is the one that publishes.")
+TRACKED = _gauge("tracked", "Objects and tasks in the inventory.")
+WATCHES = _gauge("watches", "Watches by what they can see.", "status")
+
+
+@dataclass(slots=True)
+class Traffic:
+    updates: int = 0
+    unchanged: int = 0
+    size: int = 0
+
+
+TRAFFIC: defaultdict[str, defaultdict[str, Traffic]] = defaultdict(lambda: defaultdict(Traffic))
+"""By resource, then namespace. Plain numbers, as they are counted for every update."""
+
+
+class _TrafficCollector(Collector):
+    def collect(self) -> Iterator[CounterMetricFamily]:
+        for name, field, meaning in (
+            ("updates", "updates", "Updates read from watches."),
+            ("unchanged_updates", "unchanged", "Updates that were no news, and so not sent."),
+            ("update_bytes", "size", "Size of those updates as JSON."),
+        ):
+            family = CounterMetricFamily(
+                f"runwake_watcher_{name}", meaning, labels=["resource", "namespace"]
+            )
+            for resource, namespaces in TRAFFIC.items():
+                for namespace, traffic in namespaces.items():
+                    family.add_metric([resource, namespace], getattr(traffic, field))
+            yield family
+
+
+REGISTRY.register(_TrafficCollector())

@@ -1,0 +1,131 @@
+"""The watcher service: it serves its health, waits for its turn, and publishes."""
+
+import contextlib
+import re
+import socket
+from collections.abc import AsyncIterator
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from xxhash import xxh3_64_hexdigest
+
+from runwake_runtime.errors import OutageError, UserError
+from runwake_runtime.health import Readiness, listen_on
+from runwake_runtime.kubernetes import Kubernetes, RefusedError
+from runwake_runtime.lifecycle import at_start, first_to_end, outlast_outages
+from runwake_runtime.logs import log
+from runwake_runtime.topics import ensure_topics, events_topic, state_topic
+from runwake_watcher import metrics
+from runwake_watcher.election import Election
+from runwake_watcher.engines import built_in_engines, built_in_schedulers
+from runwake_watcher.mappings import load_engines
+from runwake_watcher.recording import PODS, all_recorders
+from runwake_watcher.scopes import plan_scopes
+from runwake_watcher.settings import WatcherSettings
+from runwake_watcher.term import open_term
+
+
+class Watcher:
+    def __init__(self, settings: WatcherSettings) -> None:
+        self._settings = settings
+        self._engines = [*built_in_engines(), *load_engines(settings.mappings)]
+        self._kubernetes = Kubernetes(settings.kubeconfig, settings.context)
+        self._readiness = Readiness()
+
+    async def run(self) -> None:
+        settings, kafka = self._settings, self._settings.kafka
+        self._readiness.complain("publisher", "starting")
+        listener = listen_on(settings.listen)
+        address = f"{socket.gethostname()}_{listener.getsockname()[0]}_{listener.getsockname()[1]}"
+        async with self._kubernetes, _serving_health(listener, self._readiness):
+            await at_start(self._check_kubernetes)
+            await at_start(lambda: ensure_topics(kafka, events_topic(kafka), state_topic(kafka)))
+            log.info("watcher started", cluster=settings.cluster, listen=settings.listen)
+            # A replica that restarts in its own place need not wait for its own Lease to expire.
+            election = self._election(identity=address) if settings.leader_election else None
+            try:
+                await outlast_outages("publisher", lambda: self._serve(election), self._readiness)
+            finally:
+                if election:
+                    await election.release()
+                log.info("watcher stopped")
+
+    async def _check_kubernetes(self) -> None:
+        """One request shows a wrong address, wrong credentials or a wrong selector."""
+        settings = self._settings
+        path = PODS.path(next(iter(settings.namespaces), None))
+        try:
+            await self._kubernetes.call("GET", path, {"limit": 1})
+            if settings.selector:
+                query = {"limit": 1, "labelSelector": settings.selector}
+                await self._kubernetes.call("GET", path, query)
+        except RefusedError as error:
+            if error.status.code == 400:
+                raise UserError(f"--selector is not valid: {error.status.message}") from error
+            if error.status.code not in (403, 429):
+                raise
+
+    def _election(self, identity: str) -> Election:
+        settings = self._settings
+        full_name = settings.kafka.name(f"watcher.{settings.cluster}")
+        readable = re.sub("[^a-z0-9]+", "-", full_name.lower()).strip("-")
+        name = f"{readable}-{xxh3_64_hexdigest(full_name.encode())[:6]}"
+        namespace = settings.lease_namespace or self._kubernetes.own_namespace
+        if not settings.lease_namespace and namespace == "default" and settings.namespaces:
+            namespace = min(settings.namespaces)
+        return Election(self._kubernetes, namespace, name, identity)
+
+    async def _serve(self, election: Election | None) -> None:
+        if election is None:
+            return await self._lead()
+        while True:
+            # Asked before every term, so that a former leader does not fence its successor.
+            if not await election.claim():
+                log.info("standing by")
+                self._readiness.clear("kubernetes")
+                self._readiness.clear("publisher")
+                await election.wait_for_turn()
+            await first_to_end(election.hold(), self._lead())
+
+    async def _lead(self) -> None:
+        settings = self._settings
+        async with open_term(settings.kafka, settings.cluster) as term:
+            log.info("leading", remembered=len(term.journal.memory))
+            recorders = all_recorders(term.journal, self._engines, built_in_schedulers())
+            scopes = plan_scopes(recorders, settings.namespaces, settings.selector)
+            self._readiness.complain("kubernetes", "starting")
+            self._readiness.clear("publisher")
+            metrics.LEADER.set(1)
+            try:
+                await term.follow(scopes, self._kubernetes, self._readiness)
+            except AssertionError as error:
+                # aiokafka's word for a transaction call after the broker has failed the producer.
+                raise OutageError(f"Kafka at {settings.kafka.servers}", error) from error
+            finally:
+                metrics.LEADER.set(0)
+
+
+@contextlib.asynccontextmanager
+async def _serving_health(listener: socket.socket, readiness: Readiness) -> AsyncIterator[None]:
+    async def alive(_: web.Request) -> web.Response:
+        return web.Response(text="alive\n")
+
+    async def ready(_: web.Request) -> web.Response:
+        status, text = readiness.answer()
+        return web.Response(status=status, text=text)
+
+    async def measured(_: web.Request) -> web.Response:
+        body = generate_latest(metrics.REGISTRY)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    app = web.Application()
+    app.add_routes(
+        [web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", measured)]
+    )
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener).start()
+        yield
+    finally:
+        await runner.cleanup()

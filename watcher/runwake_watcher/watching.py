@@ -1,0 +1,327 @@
+"""The state machine for one resource and scope: list, watch, resume, and list again on 410.
+
+A deletion is published only if it was seen, or if a complete list of the same cluster lacks the
+object. No error ever counts as one.
+"""
+
+import asyncio
+import random
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import aiohttp
+import msgspec
+
+from runwake_runtime.errors import OutageError
+from runwake_runtime.kubernetes import Kubernetes, RefusedError
+from runwake_runtime.logs import log
+from runwake_schemas import Gap, Watch
+from runwake_watcher import metrics
+from runwake_watcher.coverage import Reporter
+from runwake_watcher.decoding import Lines, decode_page
+from runwake_watcher.identity import REVISION_WENT_BACK, ContinuityError, confirm_cluster
+from runwake_watcher.memory import Checkpoint
+from runwake_watcher.objects import Object
+from runwake_watcher.publishing import Publisher
+from runwake_watcher.restoring import LEFT_SELECTOR
+from runwake_watcher.scopes import Scope
+
+# The server ends each watch after this long, so a longer silence is a dead connection.
+WATCH_SECONDS = 25
+SILENCE_SECONDS = WATCH_SECONDS + 5
+PAGE_BYTES = 2**21
+LONGEST_BACKOFF_SECONDS = 5
+# An API server that is starting answers 403 and 404 for a moment.
+UNREADABLE_SECONDS = 8
+SMALL_READ_BYTES = 2**17
+REST_SECONDS = 0.08
+
+
+@dataclass
+class Listing:
+    """`missing` holds the known uids that the pages so far did not have."""
+
+    missing: set[str] | None = None
+    next_page: str | None = None
+    limit: int = 20
+
+
+@dataclass
+class Resuming:
+    """There is a checkpoint, but the server may no longer be the one that gave it."""
+
+
+@dataclass
+class Watching:
+    """The checkpoint's revision holds."""
+
+
+State = Listing | Resuming | Watching
+
+
+class Follower:
+    def __init__(
+        self, scope: Scope, kubernetes: Kubernetes, publisher: Publisher, reporter: Reporter
+    ) -> None:
+        self._scope, self._recorder = scope, scope.recorder
+        self._journal, self._memory = scope.recorder.journal, scope.recorder.journal.memory
+        self._resource = scope.recorder.resource
+        self._path = self._resource.path(scope.namespace)
+        self._kubernetes, self._publisher, self._reporter = kubernetes, publisher, reporter
+        self._first_list = scope.key not in self._memory.checkpoints
+        self._checkpoint = self._memory.checkpoints.get(scope.key) or Checkpoint()
+        self._failures = 0
+        self._unreadable_since: float | None = None
+        self.watch = Watch(
+            resource=self._resource.name,
+            namespace=scope.namespace,
+            status="starting",
+            observed_at=self._checkpoint.observed_at,
+        )
+
+    async def run(self) -> None:
+        state = self._restart()
+        while True:
+            try:
+                state = await self.step(state)
+            except (OutageError, ValueError) as error:
+                await self._recover(error)
+                state = self._restart()
+
+    def _restart(self) -> State:
+        checkpoint = self._checkpoint
+        return Resuming() if checkpoint.revision and not checkpoint.broken else Listing()
+
+    async def step(self, state: State) -> State:
+        match state:
+            case Listing():
+                return await self._list_page(state)
+            case Resuming():
+                page = decode_page(await self._kubernetes.call("GET", self._path, {"limit": 1}))
+                await self._confirm_continuity(page.metadata.resource_version)
+                return Watching()
+            case Watching():
+                return await self._watch()
+
+    async def _confirm_continuity(self, revision: str) -> None:
+        await confirm_cluster(self._kubernetes, self._memory.header)
+        if int(revision) < self._checkpoint.revision:
+            raise ContinuityError(REVISION_WENT_BACK)
+
+    async def _list_page(self, state: Listing) -> State:
+        query = {
+            "limit": state.limit,
+            "continue": state.next_page,
+            "labelSelector": self._scope.selector,
+        }
+        body = await self._kubernetes.call("GET", self._path, query)
+        page = decode_page(body)
+        revision, items = page.metadata.resource_version, page.items or []
+        missing = state.missing
+        if missing is None:
+            await self._confirm_continuity(revision)
+            missing = {uid for _, uid, _ in self._scope.objects()}
+        self._journal.begin(backfill=self._first_list)
+        for item in items:
+            source = self._recorder.decoder.item(item)
+            missing.discard(source.metadata.uid)
+            self._recorder.record(source, revision, False)
+        await self._publisher.offer()
+        if page.metadata.next_page:
+            limit = PAGE_BYTES * len(items) // len(body) if items else state.limit
+            return Listing(missing, page.metadata.next_page, min(max(limit, 5), 1000))
+        await self._finish_list(missing, revision)
+        return Watching()
+
+    async def _finish_list(self, missing: set[str], revision: str) -> None:
+        for uid in sorted(missing):
+            if await self._confirm_deletion(uid, revision):
+                self._journal.begin()
+                self._journal.vanish(self._recorder.key, uid, revision)
+            await self._publisher.offer()
+        self._journal.begin()
+        checkpoint = self._checkpoint
+        if checkpoint.broken and checkpoint.observed_at:
+            self._reporter.gap(
+                Gap(
+                    resource=self._resource.name,
+                    namespace=self._scope.namespace,
+                    reason=checkpoint.broken,
+                    since=checkpoint.observed_at,
+                    until=self._journal.now,
+                )
+            )
+        checkpoint.broken, self._first_list = None, False
+        self._advance(revision)
+        metrics.LISTS.labels(self._resource.name).inc()
+        await self._publisher.offer()
+
+    async def _confirm_deletion(self, uid: str, revision: str) -> bool:
+        """Under a selector an object may only have lost a label; then it becomes untracked."""
+        entry = self._recorder.entries.get(uid)
+        if not self._scope.selector or entry is None:
+            return True
+        path = f"{self._resource.path(entry.namespace)}/{entry.name}"
+        try:
+            body = await self._kubernetes.call("GET", path)
+            if msgspec.json.decode(body, type=Object).metadata.uid != uid:
+                return True
+        except RefusedError as error:
+            # A 404 that names no object is about the whole resource.
+            if error.status.code == 404 and error.status.details.get("name"):
+                return True
+            if error.status.code != 403:
+                raise
+        self._journal.begin()
+        self._journal.untrack(self._recorder.key, uid, LEFT_SELECTOR, revision)
+        self._memory.forget(self._recorder.key, uid)
+        return False
+
+    async def _watch(self) -> State:
+        query = {
+            "watch": "true",
+            "resourceVersion": self._checkpoint.revision,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": WATCH_SECONDS,
+            "labelSelector": self._scope.selector,
+        }
+        clock = asyncio.get_running_loop().time
+        opened_at, lines = clock(), Lines()
+        async with self._kubernetes.open(
+            "GET", self._path, query, read_seconds=SILENCE_SECONDS
+        ) as response:
+            self._unreadable_since = None
+            self._set_status("watching")
+            async for chunk in response.content.iter_any():
+                await self._read(lines, chunk)
+                self._failures = 0
+                await self._publisher.offer()
+                if len(chunk) < SMALL_READ_BYTES:
+                    await self._rest(response)
+        if clock() - opened_at >= WATCH_SECONDS - 1:
+            self._journal.begin()
+            self._advance(self._checkpoint.revision)
+            return Watching()
+        await self._back_off(0)
+        return Resuming()
+
+    async def _read(self, lines: Lines, chunk: bytes) -> None:
+        journal, decode, record = (
+            self._journal,
+            self._recorder.decoder.notice,
+            self._recorder.record,
+        )
+        traffic = metrics.TRAFFIC[self._resource.name]
+        revision = None
+        journal.begin()
+        try:
+            for line in lines.feed(chunk):
+                notice = decode(line)
+                action, source = notice.type, notice.object
+                if action == "ERROR":
+                    raise RefusedError(self._kubernetes.server, source)
+                metadata = source.metadata
+                if action != "BOOKMARK":
+                    counts, deleted = traffic[metadata.namespace], action == "DELETED"
+                    counts.updates += 1
+                    counts.size += len(line)
+                    if not (deleted and self._scope.selector) or await self._left(source, revision):
+                        before = journal.waiting
+                        record(source, metadata.resource_version, deleted)
+                        counts.unchanged += journal.waiting == before
+                revision = metadata.resource_version
+        finally:
+            if revision:
+                self._advance(revision)
+
+    async def _left(self, source: Any, revision_before: str | None) -> bool:
+        """Whether a DELETED under a selector is a real deletion."""
+        # A commit may happen during the request, and must not hold events past its checkpoint.
+        if revision_before:
+            self._advance(revision_before)
+        gone = await self._confirm_deletion(source.metadata.uid, source.metadata.resource_version)
+        self._journal.begin()
+        return gone
+
+    async def _rest(self, response: aiohttp.ClientResponse) -> None:
+        """Let updates gather in the socket while no commit is due: waking up is the main cost."""
+        seconds = min(self._publisher.idle_seconds(), REST_SECONDS)
+        transport = response.connection.transport if response.connection else None
+        if seconds > 0 and transport and transport.is_reading():
+            transport.pause_reading()
+            try:
+                await asyncio.sleep(seconds)
+            finally:
+                if not transport.is_closing():
+                    transport.resume_reading()
+
+    def _advance(self, revision: str | int) -> None:
+        self._checkpoint.revision = int(revision)
+        self._checkpoint.observed_at = self.watch.observed_at = self._journal.now
+        self._memory.keep_checkpoint(self._scope.key, self._checkpoint)
+
+    def _break(self, reason: str) -> None:
+        self._checkpoint.broken = self._checkpoint.broken or reason
+        self._memory.keep_checkpoint(self._scope.key, self._checkpoint)
+
+    async def _recover(self, error: Exception) -> None:
+        refusal = error if isinstance(error, RefusedError) else None
+        code = refusal.status.code if refusal else None
+        if code in (403, 404):
+            await self._note_unreadable(code, error)
+        else:
+            metrics.FAULTS.labels(self._resource.name, str(code or "connection")).inc()
+            if isinstance(error.__cause__, TimeoutError):
+                metrics.STALLS.labels(self._resource.name).inc()
+            if code == 410:
+                # In a first list it is the page token that expired, and nothing was missed.
+                if not self._first_list:
+                    self._break("checkpoint_expired")
+            elif self._failures and self.watch.status != "absent":
+                self._set_status("unreachable", error)
+        await self._back_off(refusal.retry_after if refusal else 0)
+
+    async def _note_unreadable(self, code: int, error: Exception) -> None:
+        forbidden = code == 403 and await self._is_installed()
+        self._set_status("forbidden" if forbidden else "absent", error)
+        if not forbidden and self._first_list:
+            # What appears later is news, not backfill.
+            self._first_list = False
+            self._break("resource_removed")
+        now = asyncio.get_running_loop().time()
+        self._unreadable_since = self._unreadable_since or now
+        if now - self._unreadable_since >= UNREADABLE_SECONDS and not self._first_list:
+            reason = "forbidden" if forbidden else "resource_removed"
+            self._journal.untrack_all(self._scope.objects(), reason)
+            self._break(reason)
+            await self._publisher.offer()
+
+    async def _is_installed(self) -> bool:
+        """Authorization comes first, so a resource that does not exist can also answer 403."""
+        try:
+            body = await self._kubernetes.call("GET", self._resource.api_path)
+        except OutageError as error:
+            return not (isinstance(error, RefusedError) and error.status.code == 404)
+        return f'"{self._resource.plural}"'.encode() in body
+
+    def _set_status(
+        self,
+        status: Literal["watching", "absent", "forbidden", "unreachable"],
+        error: Exception | None = None,
+    ) -> None:
+        if status == self.watch.status:
+            return
+        where = {"resource": self._resource.name, "namespace": self._scope.namespace}
+        if status == "watching":
+            log.info("watching", **where)
+        elif status != "absent" or self.watch.status != "starting":
+            log.warning(f"resource is {status}", cause=str(error), **where)
+        self.watch.status = status
+        self._reporter.changed()
+
+    async def _back_off(self, at_least: float) -> None:
+        longest = min(0.1 * 2 ** min(self._failures, 10), LONGEST_BACKOFF_SECONDS)
+        if self.watch.status == "absent":
+            longest = LONGEST_BACKOFF_SECONDS
+        self._failures += 1
+        await asyncio.sleep(max(at_least, random.uniform(0.75, 1) * longest))
