@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from runwake.cli import local
+from runwake.cli import local, processor, watcher
 from runwake_runtime.errors import UserError
 
 app = typer.Typer(
@@ -16,6 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(watcher.watcher)
+app.command()(processor.processor)
 app.command()(local.up)
 app.add_typer(local.app, name="local")
 

@@ -1,6 +1,7 @@
 """Settings that several commands share, each a flag or an environment variable."""
 
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -42,6 +43,15 @@ DatabaseSchema = Annotated[
 ]
 Listen = Annotated[
     str, typer.Option("--listen", envvar="RUNWAKE_LISTEN", help="The host:port to serve HTTP on.")
+]
+Kubeconfig = Annotated[
+    Path | None,
+    typer.Option("--kubeconfig", help="Default: $KUBECONFIG, the pod's account, ~/.kube/config."),
+]
+Context = Annotated[str | None, typer.Option("--context", help="The kubeconfig's context.")]
+LogLevel = Annotated[
+    Literal["debug", "info", "warning", "error"],
+    typer.Option("--log-level", envvar="RUNWAKE_LOG_LEVEL", case_sensitive=False),
 ]
 
 

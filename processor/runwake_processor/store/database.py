@@ -65,7 +65,8 @@ class Database:
 
     async def open(self) -> Connection:
         with self.faults_as_outages():
-            return await asyncpg.connect(self.url, **self._options())
+            connection: Connection = await asyncpg.connect(self.url, **self._options())
+        return connection
 
     @contextlib.asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:

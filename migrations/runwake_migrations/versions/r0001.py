@@ -1,10 +1,10 @@
 """The record: runs, tasks, pods, history, and the position in the log."""
 
-from runwake_migrations.scripts import run_script
+from runwake_migrations.scripts import run_scripts
 
 revision = "0001"
 down_revision = None
 
 
 def upgrade() -> None:
-    run_script(__file__)
+    run_scripts(__file__)

@@ -29,7 +29,7 @@ CREATE TABLE runs (
     finished_at timestamptz,
     deletion_requested_at timestamptz,
     deleted_at timestamptz,          -- when the object was seen, or inferred, to be gone
-    updated_at timestamptz NOT NULL, -- the newest event of the run, its tasks or its pods
+    updated_at timestamptz NOT NULL, -- when the run's object was last seen to change
     facts bytea NOT NULL,
     PRIMARY KEY (uid, cluster)
 ) WITH (fillfactor = 85);
@@ -187,10 +187,13 @@ CREATE TABLE offsets (
     partition integer PRIMARY KEY,
     topic text NOT NULL,
     next_offset bigint NOT NULL,
-    last_digest text NOT NULL        -- of the last record, to recognize a recreated topic
+    last_offset bigint,              -- the last record and its digest show a recreated topic
+    last_digest text,
+    base bigint NOT NULL DEFAULT 0   -- offsets used up by earlier topics of this name
 );
 
 -- The changes of one batch from one partition. Batches of a partition commit in offset order.
+-- Offsets here include `offsets.base`, so they never fall.
 CREATE TABLE outbox (
     partition integer NOT NULL,
     next_offset bigint NOT NULL,     -- every change here was caused by an event before this

@@ -1,0 +1,1 @@
+"""The pure fold: facts merge, and state is derived from them. No clock and no I/O."""

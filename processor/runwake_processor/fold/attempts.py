@@ -1,0 +1,83 @@
+"""A task's pods, in order: which success stands, which pods repeat it, which one leads."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from runwake_processor.fold.facts import PodFacts, TaskFacts
+from runwake_processor.fold.pods import created_at
+from runwake_processor.fold.runs import RunContext
+from runwake_schemas import Mark, Version
+
+NO_MARK = Mark()
+
+
+@dataclass(slots=True, eq=False)
+class Attempt:
+    """A pod and its place in a task."""
+
+    facts: PodFacts
+    task_id: str | None = None
+    number: int | None = None
+    repeat: bool = False
+    rejected: bool = False
+
+    @property
+    def mark(self) -> Mark:
+        view = self.facts.view
+        return view.mark or NO_MARK if view else NO_MARK
+
+    def names(self) -> tuple[str, ...]:
+        """What the run's status may call this pod."""
+        alias = self.mark.alias
+        return (alias, self.facts.name) if alias else (self.facts.name,)
+
+    def order(self) -> tuple[datetime, Version, str]:
+        # Creation times are whole seconds.
+        return created_at(self.facts), self.facts.first_version, self.facts.uid
+
+
+class Standing(NamedTuple):
+    """`success` stands against later pods. `newest` is the last that could give an outcome."""
+
+    success: Attempt | None
+    newest: Attempt | None
+    repeats: int
+
+
+def weigh_attempts(
+    attempts: list[Attempt], facts: TaskFacts | None, run: RunContext, moved: set[Attempt]
+) -> Standing:
+    """Gives each attempt its place, and adds those whose place changed to `moved`."""
+    current = len(run.reopened)
+    success = latest_success = newest = None
+    success_round = repeats = 0
+    for number, attempt in enumerate(attempts, 1):
+        pod, outcome = attempt.facts, attempt.facts.outcome
+        round_ = run.attempt_at(outcome.version) if current and outcome else current
+        if latest_success and (round_ != success_round or latest_success.mark.rerun):
+            success = latest_success = None
+        repeat, rejected = success is not None, False
+        if outcome and outcome.state == "succeeded" and not (facts and facts.daemon):
+            rejected = facts is not None and _is_rejected(attempt, facts, run, round_)
+            if not rejected:
+                success, latest_success, success_round = success or attempt, attempt, round_
+        never_ran = outcome is not None and outcome.state == "terminated" and not pod.started
+        if round_ == current and not never_ran:
+            newest = attempt
+        repeats += repeat
+        if attempt.number != number or attempt.repeat != repeat or attempt.rejected != rejected:
+            attempt.number, attempt.repeat, attempt.rejected = number, repeat, rejected
+            moved.add(attempt)
+    # Where the engine's view is known, it alone says what survived a reopening.
+    if success_round != current and facts is not None and not run.blind:
+        success = None
+    return Standing(success, newest, repeats)
+
+
+def _is_rejected(attempt: Attempt, facts: TaskFacts, run: RunContext, round_: int) -> bool:
+    if not facts.rejected:
+        return False
+    spans = (facts.rejected[name] for name in attempt.names() if name in facts.rejected)
+    # A reopened run reuses its pods' names, so a rejection holds only within its own attempt.
+    return any(run.attempt_at(first) <= round_ <= run.attempt_at(last) for first, last in spans)

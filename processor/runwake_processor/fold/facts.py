@@ -1,0 +1,124 @@
+"""What is remembered of each object: its newest state, and what must outlive that state.
+
+Facts are stored, so fields are only ever added, with a default. Those of one object depend on
+its own events alone, which is why the interleaving of objects cannot matter.
+"""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from runwake_schemas import (
+    Coverage,
+    Deletion,
+    Envelope,
+    Pod,
+    Run,
+    Schedule,
+    State,
+    Task,
+    Version,
+    Volume,
+)
+
+NEVER: Version = (-(2**31) - 1, 0)
+
+
+class Outcome(Struct, omit_defaults=True, frozen=True, gc=False):
+    """`version` is the one at which it was reached."""
+
+    state: State
+    reason: str
+    at: datetime
+    version: Version
+    message: str | None = None
+    exit_code: int | None = None
+
+
+class ObjectFacts(Struct, omit_defaults=True, gc=False):
+    cluster: str
+    uid: str
+    namespace: str
+    name: str
+    first_seen_at: datetime
+    version: Version = NEVER
+    untracked: str | None = None
+    deleted_at: datetime | None = None
+    inferred: bool = False
+
+    def accept(self, event: Envelope, version: Version) -> bool:
+        """Take in what every event says, unless this version or a newer one is known."""
+        if version <= self.version:
+            return False
+        self.version = version
+        self.untracked = event.untracked
+        if event.action == "DELETED":
+            self.deleted_at = self.deleted_at or event.time
+            self.inferred = event.inferred
+        elif not event.untracked:
+            # Only a restore of the cluster from a backup brings a deleted object back.
+            self.deleted_at, self.inferred = None, False
+        return True
+
+
+class RunFacts(ObjectFacts):
+    """`reopened` holds the version that began each later attempt; `blind`, that the newest of
+    them came with no task detail. `sequence` counts the run's changes."""
+
+    view: Run | None = None
+    updated_at: datetime | None = None
+    unreadable: str | None = None
+    has_run: bool = False
+    outcome: Outcome | None = None
+    outcome_started_at: datetime | None = None
+    disagreement: str | None = None
+    stop_version: Version | None = None
+    deletion_version: Version | None = None
+    deletion_requested_at: datetime | None = None
+    orphaning: bool = False
+    task_per_pod: bool = False
+    reopened: tuple[Version, ...] = ()
+    blind: bool = False
+    sequence: int = 0
+
+
+class TaskFacts(Struct, omit_defaults=True, gc=False):
+    """`success` keeps a confirmed success once `view` says otherwise. `rejected` gives, for each
+    pod, the first and last version that refused its work."""
+
+    view: Task
+    version: Version
+    first_version: Version
+    changed_at: datetime
+    failed_version: Version | None = None
+    success: Task | None = None
+    success_version: Version = NEVER
+    started_at: datetime | None = None
+    pods: tuple[str, ...] = ()
+    rejected: dict[str, tuple[Version, Version]] | None = None
+    daemon: bool = False
+
+
+class PodFacts(ObjectFacts):
+    """`view.mark` keeps what an earlier version showed. `deletion` is the first one seen."""
+
+    view: Pod | None = None
+    first_version: Version = NEVER
+    started: bool = False
+    started_at: datetime | None = None
+    blocked_since: datetime | None = None
+    deletion: Deletion | None = None
+    outcome: Outcome | None = None
+
+
+class ScheduleFacts(ObjectFacts):
+    view: Schedule | None = None
+
+
+class VolumeFacts(ObjectFacts):
+    view: Volume | None = None
+
+
+class ClusterFacts(ObjectFacts):
+    view: Coverage | None = None
+    reported_at: datetime | None = None

@@ -1,0 +1,146 @@
+"""A run's state. It follows its engine, but an outcome stands until the run reopens."""
+
+from bisect import bisect_right
+from datetime import datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from runwake_processor.fold.facts import NEVER, Outcome, RunFacts
+from runwake_schemas import OUTCOMES, Run, RunEvent, State, Version, clip
+
+DEFAULT_REASONS = {"succeeded": "completed", "failed": "error", "terminated": "stopped"}
+DELETIONS = ("deleted", "vanished")
+
+
+class RunStatus(Struct, frozen=True, gc=False):
+    state: State
+    reason: str | None
+    message: str | None
+    attempt: int
+    disagreement: str | None
+    deleted: bool
+
+
+class RunContext(Struct, frozen=True, gc=False):
+    """All that a task's state takes from its run. When it changes, every task is derived anew."""
+
+    outcome: Outcome | None = None
+    untracked: str | None = None
+    stop_version: Version | None = None
+    deletion_version: Version | None = None
+    orphaning: bool = False
+    judges_tasks: bool = False
+    unmarked_pods: str = "unclaimed"
+    reopened: tuple[Version, ...] = ()
+    blind: bool = False
+
+    @property
+    def attempt_began(self) -> Version:
+        return self.reopened[-1] if self.reopened else NEVER
+
+    def attempt_at(self, version: Version) -> int:
+        return bisect_right(self.reopened, version)
+
+
+def merge_run(facts: RunFacts, event: RunEvent) -> None:
+    facts.updated_at = event.time
+    view, requested_at = event.data, None
+    if view is not None:
+        requested_at = view.deletion_requested_at
+        if requested_at is None and event.action != "DELETED":
+            facts.deletion_version = facts.deletion_requested_at = None
+        facts.orphaning = view.orphaning or (facts.orphaning and facts.deletion_version is not None)
+        facts.unreadable = view.unreadable
+        if view.unreadable is None:
+            _follow_engine(facts, view, event.time)
+    if facts.view is None:
+        kind = event.resource or "unknown"
+        facts.view = view or Run(engine="unknown", kind=kind, state="pending")
+    if facts.deletion_version is None and (requested_at or event.action == "DELETED"):
+        facts.deletion_version = facts.version
+        facts.deletion_requested_at = requested_at
+        reason = "vanished" if event.inferred else "deleted"
+        ended_at = requested_at or event.time
+        facts.outcome = facts.outcome or Outcome("terminated", reason, ended_at, facts.version)
+
+
+def _follow_engine(facts: RunFacts, view: Run, seen_at: datetime) -> None:
+    facts.view = view
+    facts.task_per_pod |= view.unmarked_pods == "task_each"
+    finished = view.state in OUTCOMES
+    if _reopens(facts, view):
+        facts.reopened += (facts.version,)
+        facts.blind = view.partial
+        facts.has_run = True
+        facts.outcome = facts.stop_version = facts.disagreement = None
+    facts.has_run |= view.state == "running"
+    outcome = facts.outcome
+    reason = view.reason or DEFAULT_REASONS.get(view.state, view.state)
+    if outcome is None:
+        if view.stop_requested and (not finished or view.state == "terminated"):
+            facts.stop_version = facts.stop_version or facts.version
+        elif not finished:
+            facts.stop_version = None
+        if finished and not _deleted_first(view):
+            ended_at = view.finished_at or seen_at
+            facts.outcome = Outcome(view.state, reason, ended_at, facts.version, view.message)
+            facts.outcome_started_at = view.started_at
+    elif finished and outcome.reason not in DELETIONS:
+        if view.state == outcome.state:
+            facts.outcome = replace(outcome, reason=reason, message=view.message)
+            facts.disagreement = None
+        elif outcome.state == "succeeded":
+            facts.disagreement = contrary_verdict(view.phase or view.state, view.message)
+
+
+def _reopens(facts: RunFacts, view: Run) -> bool:
+    if facts.outcome is None or facts.deletion_version is not None:
+        return False
+    before, now = facts.outcome_started_at, view.started_at
+    return (
+        view.state not in OUTCOMES
+        or (before is not None and now is not None and before != now)
+        or (view.state == "succeeded" and facts.outcome.state != "succeeded")
+    )
+
+
+def _deleted_first(view: Run) -> bool:
+    """For a deletion and an outcome that are first seen together."""
+    requested_at, finished_at = view.deletion_requested_at, view.finished_at
+    return requested_at is not None and finished_at is not None and requested_at < finished_at
+
+
+def contrary_verdict(phase: str, message: str | None) -> str:
+    return clip(f"{phase}: {message}" if message else phase)
+
+
+def run_status(facts: RunFacts, view: Run) -> RunStatus:
+    state: State
+    if facts.outcome:
+        state, reason, message = facts.outcome.state, facts.outcome.reason, facts.outcome.message
+    elif facts.untracked:
+        state, reason, message = "untracked", facts.untracked, None
+    else:
+        state = "running" if view.state == "pending" and facts.has_run else view.state
+        reason = "unreadable" if facts.unreadable else view.reason or ""
+        message = facts.unreadable or view.message
+    attempt = len(facts.reopened) + 1
+    deleted = facts.deleted_at is not None
+    return RunStatus(state, reason or None, message, attempt, facts.disagreement, deleted)
+
+
+def run_context(facts: RunFacts, view: Run) -> RunContext:
+    outcome = facts.outcome
+    deleted_unfinished = outcome is not None and outcome.reason in DELETIONS
+    return RunContext(
+        outcome=outcome and replace(outcome, message=None),
+        untracked=facts.untracked,
+        stop_version=facts.stop_version,
+        deletion_version=facts.deletion_version if deleted_unfinished else None,
+        orphaning=facts.orphaning,
+        judges_tasks=view.judges_tasks,
+        unmarked_pods="task_each" if facts.task_per_pod else view.unmarked_pods,
+        reopened=facts.reopened,
+        blind=facts.blind,
+    )

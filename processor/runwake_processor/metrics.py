@@ -1,0 +1,40 @@
+"""The processor's metrics. They name no run."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from runwake_processor.store.writing import Tally
+
+REGISTRY = CollectorRegistry()
+ProcessCollector(registry=REGISTRY)
+
+
+def _counter(name: str, meaning: str, *labels: str) -> Counter:
+    return Counter(f"runwake_processor_{name}", meaning, labels, registry=REGISTRY)
+
+
+EVENTS = _counter("events", "Events folded.")
+DUPLICATES = _counter("duplicate_events", "Events whose version was known already.")
+UNKNOWN = _counter("unknown_events", "Events about a subject that this version does not know.")
+UNREADABLE = _counter("unreadable_records", "Records stored as dead letters.")
+CHANGES = _counter("changes", "Actionable changes.")
+DROPPED = _counter("dropped_pod_transitions", "Pod transitions that were no news.", "reason")
+OVERTAKEN = _counter("overtaken_batches", "Batches discarded as the stored offset had moved.")
+LAG = Gauge(
+    "runwake_processor_lag",
+    "Offsets not yet folded, in this replica's partitions.",
+    ["partition"],
+    registry=REGISTRY,
+)
+BATCH_SECONDS = Histogram(
+    "runwake_processor_batch_seconds", "Time to fold and write a batch.", registry=REGISTRY
+)
+
+
+def count(tally: Tally) -> None:
+    EVENTS.inc(tally.events)
+    DUPLICATES.inc(tally.duplicates)
+    UNKNOWN.inc(tally.unknown)
+    UNREADABLE.inc(tally.unreadable)
+    CHANGES.inc(tally.changes)
+    for reason, transitions in tally.dropped.items():
+        DROPPED.labels(reason).inc(transitions)

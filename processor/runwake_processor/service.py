@@ -1,0 +1,43 @@
+"""The processor service: it migrates, then folds the log and serves the API side by side."""
+
+from dataclasses import dataclass
+
+from runwake_processor.api import serving
+from runwake_processor.consuming import PART, Ingestion
+from runwake_processor.store.database import Database
+from runwake_processor.store.migrating import migrate
+from runwake_runtime.health import Readiness, listen_on
+from runwake_runtime.kafka import Kafka
+from runwake_runtime.lifecycle import at_start, first_to_end, outlast_outages
+from runwake_runtime.logs import log
+from runwake_runtime.topics import changes_topic, ensure_topics, events_topic
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProcessorSettings:
+    kafka: Kafka
+    database: Database
+    listen: str
+    accept_log_loss: bool = False
+
+
+async def run_processor(settings: ProcessorSettings) -> None:
+    kafka, database = settings.kafka, settings.database
+    readiness = Readiness()
+    readiness.complain(PART, "starting")
+    listener = listen_on(settings.listen)
+    await at_start(lambda: migrate(database))
+    await at_start(lambda: ensure_topics(kafka, events_topic(kafka), changes_topic(kafka)))
+    ingestion = Ingestion(kafka, database, readiness, settings.accept_log_loss, lambda: None)
+
+    async def ingest() -> None:
+        # A database restored from a backup may be from before the last migration.
+        await migrate(database)
+        await ingestion.run()
+
+    async with serving(listener, database, readiness):
+        log.info("processor started", listen=settings.listen)
+        try:
+            await first_to_end(outlast_outages(PART, ingest, readiness))
+        finally:
+            log.info("processor stopped")

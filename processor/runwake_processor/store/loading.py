@@ -1,0 +1,97 @@
+"""Gives the fold the stored facts that a batch concerns, reading a run once while it is busy."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from cachetools import TTLCache
+
+from runwake_processor.fold.facts import (
+    ClusterFacts,
+    PodFacts,
+    RunFacts,
+    ScheduleFacts,
+    TaskFacts,
+    VolumeFacts,
+)
+from runwake_processor.fold.ledger import FACTS_OF, Key, Ledger, Standalone, standalone_key
+from runwake_processor.fold.record import RunRecord
+from runwake_processor.store.database import Connection, Database
+from runwake_processor.store.queries import load_queries
+from runwake_schemas import Event, PodEvent, RunEvent, TaskEvent
+
+QUERIES = load_queries(__file__)
+TABLES: dict[type[Standalone], str] = {
+    ScheduleFacts: "schedules",
+    VolumeFacts: "volumes",
+    ClusterFacts: "clusters",
+}
+LIVE_OBJECTS = 150_000
+ENDED_OBJECTS = 25_000
+CACHE_SECONDS = 600
+"""No run stays in memory longer after its last event, so one that is quiet may be pruned."""
+
+_UNPACK = [msgspec.msgpack.Decoder(kind).decode for kind in (RunFacts, TaskFacts, PodFacts)]
+
+
+def _cache(objects: int) -> TTLCache[Key, RunRecord]:
+    return TTLCache(objects, CACHE_SECONDS, getsizeof=lambda run: min(len(run), objects))
+
+
+class Loader:
+    """Its memory holds only while nobody else has written these partitions: `forget` otherwise."""
+
+    def __init__(self, database: Database, connection: Connection) -> None:
+        self._database, self._connection = database, connection
+        self._live, self._ended = _cache(LIVE_OBJECTS), _cache(ENDED_OBJECTS)
+
+    def forget(self) -> None:
+        self._live.clear()
+        self._ended.clear()
+
+    def remember(self, ledger: Ledger) -> None:
+        """Call once the ledger is saved."""
+        for key, run in ledger.runs.items():
+            run.mark_saved()
+            (self._ended if run.context.outcome else self._live)[key] = run
+
+    async def ledger_for(self, events: Iterable[Event]) -> Ledger:
+        ledger = Ledger()
+        run_keys: set[Key] = set()
+        others: defaultdict[type[Standalone], set[Key]] = defaultdict(set)
+        for event in events:
+            if isinstance(event, PodEvent):
+                run_keys.add((event.runuid, event.cluster))
+            elif isinstance(event, (TaskEvent, RunEvent)):
+                run_keys.add((event.subject, event.cluster))
+            else:
+                others[FACTS_OF[type(event)]].add(standalone_key(event))
+        # Taken out, so that a batch that fails leaves nothing half folded behind.
+        for key in run_keys:
+            if run := self._live.pop(key, None) or self._ended.pop(key, None):
+                ledger.runs[key] = run
+        if missing := run_keys - ledger.runs.keys():
+            ledger.runs.update(await self._runs(missing))
+        for kind, keys in others.items():
+            for (packed,) in await self._fetch(TABLES[kind], keys):
+                facts = msgspec.msgpack.decode(packed, type=kind)
+                ledger.standalone[kind][facts.uid, facts.cluster] = facts
+        return ledger
+
+    async def _runs(self, keys: set[Key]) -> dict[Key, RunRecord]:
+        found: defaultdict[Key, list[list[Any]]] = defaultdict(lambda: [[], [], []])
+        namespaces = {}
+        for uid, cluster, kind, packed, namespace in await self._fetch("runs", keys):
+            found[uid, cluster][kind].append(_UNPACK[kind](packed))
+            namespaces[uid, cluster] = namespace
+        runs = {}
+        for (uid, cluster), (run, tasks, pods) in found.items():
+            record = runs[uid, cluster] = RunRecord(cluster, uid)
+            record.namespace = namespaces[uid, cluster]
+            record.restore(run[0] if run else None, tasks, pods)
+        return runs
+
+    async def _fetch(self, query: str, keys: set[Key]) -> list[Any]:
+        sql = self._database.sql(QUERIES[query])
+        return await self._connection.fetch(sql, *zip(*keys, strict=True))

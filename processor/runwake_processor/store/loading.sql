@@ -1,0 +1,31 @@
+-- name: runs
+-- The facts of the given runs (kind 0), of their tasks (1) and of their pods (2).
+SELECT wanted.uid, wanted.cluster, found.kind, found.facts, found.namespace
+FROM unnest($1::text[], $2::text[]) AS wanted (uid, cluster)
+CROSS JOIN LATERAL (
+    SELECT 0 AS kind, facts, namespace FROM $schema.runs
+    WHERE uid = wanted.uid AND cluster = wanted.cluster
+    UNION ALL
+    SELECT 1, facts, namespace FROM $schema.tasks
+    WHERE run_uid = wanted.uid AND cluster = wanted.cluster AND facts IS NOT NULL
+    UNION ALL
+    SELECT 2, facts, namespace FROM $schema.pods
+    WHERE run_uid = wanted.uid AND cluster = wanted.cluster
+    -- Keeps this one index look-up per run, even while the tables have no statistics yet.
+    OFFSET 0
+) AS found
+
+-- name: schedules
+-- The facts of the given schedules.
+SELECT facts FROM $schema.schedules
+WHERE (uid, cluster) IN (SELECT * FROM unnest($1::text[], $2::text[]))
+
+-- name: volumes
+-- The facts of the given volume claims.
+SELECT facts FROM $schema.volumes
+WHERE (uid, cluster) IN (SELECT * FROM unnest($1::text[], $2::text[]))
+
+-- name: clusters
+-- The facts of the given clusters.
+SELECT facts FROM $schema.clusters
+WHERE (name, name) IN (SELECT * FROM unnest($1::text[], $2::text[]))

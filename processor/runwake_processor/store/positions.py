@@ -1,0 +1,61 @@
+"""The position in each partition of the log. It moves only by compare-and-set."""
+
+from dataclasses import dataclass
+
+from xxhash import xxh3_64_hexdigest
+
+from runwake_processor.store.database import Connection, Database
+from runwake_processor.store.queries import load_queries
+
+QUERIES = load_queries(__file__)
+
+
+class OvertakenError(Exception):
+    """The stored position is not the expected one: another writer, or a restored database."""
+
+
+@dataclass(frozen=True)
+class Position:
+    topic: str
+    next_offset: int
+    last_offset: int | None = None
+    last_digest: str | None = None
+    base: int = 0
+
+
+def record_digest(value: bytes | None) -> str:
+    return xxh3_64_hexdigest(value or b"")
+
+
+async def read_positions(database: Database, connection: Connection) -> dict[int, Position]:
+    rows = await connection.fetch(database.sql(QUERIES["all"]))
+    return {partition: Position(*fields) for partition, *fields in rows}
+
+
+async def begin_position(
+    database: Database, connection: Connection, partition: int, topic: str, offset: int
+) -> None:
+    await connection.execute(database.sql(QUERIES["begin"]), partition, topic, offset)
+
+
+async def move_positions(
+    database: Database,
+    connection: Connection,
+    expected: dict[int, Position],
+    moved: dict[int, Position],
+) -> None:
+    """Call inside the transaction that the move belongs to."""
+    rows = [
+        (
+            partition,
+            expected[partition].base + expected[partition].next_offset,
+            to.next_offset,
+            to.last_offset,
+            to.last_digest,
+            to.base,
+        )
+        for partition, to in sorted(moved.items())
+    ]
+    done = await connection.fetch(database.sql(QUERIES["advance"]), *zip(*rows, strict=True))
+    if len(done) != len(moved):
+        raise OvertakenError

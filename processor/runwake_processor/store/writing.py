@@ -1,0 +1,172 @@
+"""The one writer of state: facts, state, history, changes and offsets commit together."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Protocol
+
+from runwake_processor.fold.ledger import Ledger
+from runwake_processor.store import rows
+from runwake_processor.store.database import Connection, Database
+from runwake_processor.store.loading import TABLES, Loader
+from runwake_processor.store.outbox import Caused, pack_changes
+from runwake_processor.store.positions import (
+    Position,
+    begin_position,
+    move_positions,
+    read_positions,
+    record_digest,
+)
+from runwake_processor.store.queries import load_queries
+from runwake_schemas import Event, UnreadableError, clip, decode_event
+
+QUERIES = load_queries(__file__)
+KEPT_RECORD_BYTES = 2**16
+
+Tables = defaultdict[str, list[rows.Row]]
+
+
+class LogRecord(Protocol):
+    @property
+    def offset(self) -> int: ...
+    @property
+    def value(self) -> bytes | None: ...
+
+
+class Slice(NamedTuple):
+    """A partition's next records. `next_offset` may lie past them, beyond transaction markers."""
+
+    records: Sequence[LogRecord]
+    next_offset: int
+
+
+@dataclass
+class Tally:
+    events: int = 0
+    duplicates: int = 0
+    unreadable: int = 0
+    unknown: int = 0
+    changes: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
+
+
+class Writer:
+    """Call `locate` first, and again after any error. With `feed` off no change is sent."""
+
+    def __init__(self, database: Database, connection: Connection, *, feed: bool) -> None:
+        self._database, self._connection, self._feed = database, connection, feed
+        self._loader = Loader(database, connection)
+        self.positions: dict[int, Position] = {}
+
+    async def locate(self, topic: str, first_offsets: Mapping[int, int]) -> dict[int, Position]:
+        """Read the stored positions. A partition that has none starts at its first offset."""
+        self._loader.forget()
+        known = await self.stored_positions()
+        for partition in sorted(first_offsets.keys() - known.keys()):
+            offset = first_offsets[partition]
+            await begin_position(self._database, self._connection, partition, topic, offset)
+        self.positions = await self.stored_positions()
+        return self.positions
+
+    async def stored_positions(self) -> dict[int, Position]:
+        return await read_positions(self._database, self._connection)
+
+    async def skip(self, partition: int, to: Position, cause: str) -> None:
+        """Give up on records that the log no longer has, and leave a dead letter that says so."""
+        tables: Tables = defaultdict(list)
+        tables["dead_letters"].append(
+            (partition, self.positions[partition].next_offset, cause, 0, b"")
+        )
+        async with self._connection.transaction():
+            await move_positions(self._database, self._connection, self.positions, {partition: to})
+            await self._save(tables)
+        self.positions[partition] = to
+
+    async def write(self, slices: Mapping[int, Slice]) -> Tally:
+        """Raises OvertakenError, having written nothing, if a stored position has moved."""
+        tally = Tally()
+        tables: Tables = defaultdict(list)
+        events = {
+            partition: _decode(partition, piece.records, tally, tables)
+            for partition, piece in slices.items()
+        }
+        moved = {partition: self._after(partition, piece) for partition, piece in slices.items()}
+        async with self._connection.transaction():
+            await move_positions(self._database, self._connection, self.positions, moved)
+            ledger = await self._loader.ledger_for(
+                event for decoded in events.values() for _, event in decoded
+            )
+            for partition, decoded in events.items():
+                base = moved[partition].base
+                caused = [
+                    (base + offset, change)
+                    for offset, event in decoded
+                    for change in ledger.apply(event)
+                ]
+                tally.changes += len(caused)
+                self._add_changes(partition, base + moved[partition].next_offset, caused, tables)
+            _add_state(ledger, tables)
+            await self._save(tables)
+        self.positions.update(moved)
+        self._loader.remember(ledger)
+        tally.duplicates, tally.dropped = ledger.duplicates, ledger.dropped
+        return tally
+
+    def _after(self, partition: int, piece: Slice) -> Position:
+        position = replace(self.positions[partition], next_offset=piece.next_offset)
+        if not piece.records:
+            return position
+        last = piece.records[-1]
+        return replace(position, last_offset=last.offset, last_digest=record_digest(last.value))
+
+    def _add_changes(self, partition: int, end: int, caused: list[Caused], tables: Tables) -> None:
+        tables["history"] += [
+            rows.history_row(change) for _, change in caused if change.trigger != "confirmed"
+        ]
+        if caused and self._feed:
+            tables["outbox"].append((partition, end, pack_changes(caused)))
+
+    async def _save(self, tables: Tables) -> None:
+        for name, table in tables.items():
+            if table:
+                sql = self._database.sql(QUERIES[name])
+                await self._connection.execute(sql, *zip(*table, strict=True))
+
+
+def _decode(
+    partition: int, records: Sequence[LogRecord], tally: Tally, tables: Tables
+) -> list[tuple[int, Event]]:
+    events = []
+    for record in records:
+        value = record.value or b""
+        try:
+            event = decode_event(value)
+        except UnreadableError as error:
+            tally.unreadable += 1
+            cause = clip(str(error).replace("\0", "\ufffd"))
+            tables["dead_letters"].append(
+                (partition, record.offset, cause, len(value), value[:KEPT_RECORD_BYTES])
+            )
+        else:
+            if event is None:
+                tally.unknown += 1
+            else:
+                events.append((record.offset, event))
+    tally.events += len(events)
+    return events
+
+
+def _add_state(ledger: Ledger, tables: Tables) -> None:
+    for run in ledger.runs.values():
+        if run.unsaved_run and run.facts:
+            tables["runs"].append(rows.run_row(run))
+        for task_id in run.unsaved_tasks:
+            task = run.tasks.get(task_id)
+            if task is None:
+                tables["removed_tasks"].append((run.uid, run.cluster, task_id))
+            elif task.facts or run.facts:  # Pods alone make no run, and so no task.
+                tables["tasks"].append(rows.task_row(run, task))
+        tables["pods"] += [rows.pod_row(run, attempt) for attempt in run.unsaved_pods]
+    for kind, objects in ledger.standalone.items():
+        tables[TABLES[kind]] += map(rows.standalone_row, objects.values())
+    tables["gaps"] += map(rows.gap_row, ledger.gaps)

@@ -1,0 +1,38 @@
+"""`runwake processor`."""
+
+from typing import Annotated
+
+import typer
+
+from runwake.cli import options
+
+
+def processor(
+    kafka_servers: options.KafkaServers = None,
+    topic_prefix: options.TopicPrefix = "runwake",
+    database_url: options.DatabaseUrl = None,
+    database_schema: options.DatabaseSchema = "public",
+    listen: options.Listen = "127.0.0.1:8080",
+    accept_log_loss: Annotated[
+        bool,
+        typer.Option(
+            "--accept-log-loss",
+            envvar="RUNWAKE_ACCEPT_LOG_LOSS",
+            help="Go on although the log has lost events that were not yet read.",
+        ),
+    ] = False,
+    log_level: options.LogLevel = "info",
+) -> None:
+    """Turn the log into run state in PostgreSQL, and serve the API and the web page."""
+    from runwake_processor.service import ProcessorSettings, run_processor
+    from runwake_runtime.lifecycle import run_until_signal
+    from runwake_runtime.logs import configure_logs
+
+    settings = ProcessorSettings(
+        kafka=options.kafka_from(kafka_servers, topic_prefix),
+        database=options.database_from(database_url, database_schema),
+        listen=listen,
+        accept_log_loss=accept_log_loss,
+    )
+    configure_logs(log_level)
+    run_until_signal(run_processor(settings))
