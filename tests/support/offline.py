@@ -1,0 +1,112 @@
+"""The watcher's recorders and the processor's fold, joined without any server."""
+
+import json
+import lzma
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from runwake_processor.fold.ledger import Ledger
+from runwake_processor.store import rows
+from runwake_schemas import decode_event
+from runwake_watcher.engines import built_in_engines, built_in_schedulers
+from runwake_watcher.journal import Journal
+from runwake_watcher.mappings import load_engines
+from runwake_watcher.memory import Memory
+from runwake_watcher.recording import all_recorders
+
+RECORDINGS = Path(__file__).parents[1] / "recordings"
+ENGINES = [*built_in_engines(), *load_engines([])]
+EXPECTED = {
+    f"{path.parent.name}/{name}": scenario["runs"]
+    for path in sorted(RECORDINGS.glob("*/expected.json"))
+    for name, scenario in json.loads(path.read_text()).items()
+}
+
+
+def recording(name):
+    """The watch notices of a scenario such as "argo/pod-gc"."""
+    with lzma.open(RECORDINGS / f"{name}.ndjson.xz") as lines:
+        return [json.loads(line) for line in lines]
+
+
+class OfflineWatcher:
+    def __init__(self, cluster="test"):
+        self.memory = Memory(cluster)
+        self.memory.header.partitions = 1
+        self.journal = Journal(self.memory)
+        self.journal.now = datetime(2027, 1, 1, tzinfo=UTC)
+        self.recorders = {
+            (recorder.resource.group, recorder.resource.kind): recorder
+            for recorder in all_recorders(self.journal, ENGINES, built_in_schedulers())
+        }
+        self.revision = 0
+
+    def records(self, action, body):
+        """The log's records for one notice. An object without a revision gets the next one."""
+        recorder = self.recorders.get((body["apiVersion"].rpartition("/")[0], body["kind"]))
+        if recorder is None:
+            return []
+        source = recorder.decoder.notice(
+            json.dumps({"type": action, "object": body}).encode()
+        ).object
+        self.revision = int(source.metadata.resource_version or self.revision + 1)
+        self.journal.now += timedelta(seconds=1)
+        recorder.record(source, str(self.revision), action == "DELETED")
+        return [value for _, value in self.journal.take().get(0, ())]
+
+    def see(self, action, body):
+        return [decode_event(record) for record in self.records(action, body)]
+
+
+def records_of(notices, cluster="test"):
+    watcher = OfflineWatcher(cluster)
+    return [value for each in notices for value in watcher.records(each["type"], each["object"])]
+
+
+def events_of(notices):
+    return [decode_event(record) for record in records_of(notices)]
+
+
+def fold(events):
+    """The ledger and the changes."""
+    ledger = Ledger()
+    return ledger, [change for event in events for change in ledger.apply(event)]
+
+
+def derived_rows(ledger):
+    """Every row of every known run, without the facts, which count changes."""
+    return {
+        key: (
+            rows.run_row(run)[:-1],
+            sorted(rows.task_row(run, task)[:-1] for task in run.tasks.values()),
+            sorted(rows.pod_row(run, attempt)[:-1] for attempt in run.pods.values()),
+        )
+        for key, run in ledger.runs.items()
+        if run.facts
+    }
+
+
+def interleaved(items, identity, random):
+    """The items in a random order that keeps the order of those with the same identity."""
+    queues = {}
+    for item in reversed(items):
+        queues.setdefault(identity(item), []).append(item)
+    turns = [identity(item) for item in items]
+    style = random.randrange(3)
+    if style == 0:
+        random.shuffle(turns)
+    else:
+        # Whole objects ahead of others, as when one watch lags far behind.
+        delays = {key: random.random() * len(turns) * style for key in queues}
+        turns = [key for _, key in sorted((n + delays[key], key) for n, key in enumerate(turns))]
+    return [queues[key].pop() for key in turns]
+
+
+def with_duplicates(items, random):
+    """Adds repeats of earlier items at random places."""
+    result = []
+    for item in items:
+        result.append(item)
+        while random.random() < 0.2:
+            result.append(random.choice(result))
+    return result
