@@ -10,10 +10,11 @@ from runwake_watcher.objects import Fields, Metadata, Object
 LABEL_KEY_LIMIT = 317
 
 
-def complete_run(run: Run, metadata: Metadata) -> Run:
+def complete_run(run: Run, metadata: Metadata, labels_chosen: bool = False) -> Run:
+    labels = run.labels if labels_chosen else metadata.labels
     run.labels = {
         clip(key, LABEL_KEY_LIMIT): clip(value, WORD_LIMIT)
-        for key, value in islice((run.labels or metadata.labels).items(), 2 * LIST_LIMIT)
+        for key, value in islice(labels.items(), 2 * LIST_LIMIT)
     }
     run.owner = metadata.owner()
     run.created_at = metadata.creation_timestamp

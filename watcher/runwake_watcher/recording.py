@@ -162,8 +162,8 @@ class RunRecorder(Recorder):
 
     def _record(self, source: Any, entry: Entry, revision: str, deleted: bool) -> None:
         uid = source.metadata.uid
-        run, read_tasks = self._engine.read(source)
-        complete_run(run, source.metadata)
+        run, read_tasks, labels_chosen = self._engine.read(source)
+        complete_run(run, source.metadata, labels_chosen)
         ending = ending_of(run)
         # A superset of the reopenings that the processor sees. It takes a task that is not sent
         # with such a version as one that the engine dropped.

@@ -84,8 +84,11 @@ def _current_view(facts: TaskFacts | None, run: RunContext) -> Task | None:
     """A reopening resends every task that remains; the engine dropped the others."""
     if facts is None:
         return None
-    kept = facts.version >= run.attempt_began or (run.blind and facts.view.state == "succeeded")
-    return facts.view if kept else None
+    state = facts.view.state
+    # A skipped step may have been a whole group, which comes back as its tasks and not itself.
+    ended_as_skipped = state == "skipped" and run.outcome is not None
+    kept = facts.version >= run.attempt_began or (run.blind and state == "succeeded")
+    return facts.view if kept or ended_as_skipped else None
 
 
 def _confirmed(facts: TaskFacts | None, view: Task | None, run: RunContext) -> Task | None:

@@ -68,7 +68,9 @@ def read_workflow(workflow: Workflow) -> Reading:
         run.engine, read_tasks = "kubeflow", kubeflow_tasks.read_tasks
         run.engine_run_id = metadata.labels.get(kubeflow.RUN_ID)
         run.display_name = metadata.annotations.get(kubeflow.RUN_NAME)
-    return Reading(run, lambda sieve: read_tasks(nodes, sieve(nodes.raw), ended))
+    return Reading(
+        run, lambda sieve: read_tasks(nodes, sieve(nodes.raw), ended), labels_chosen=True
+    )
 
 
 def mark(pod: Metadata) -> Mark | None:

@@ -69,12 +69,13 @@ def no_tasks(sieve: Sieve) -> Iterable[Task]:
 class Reading(NamedTuple):
     """An engine's view of one run object.
 
-    The watcher adds what all objects share (owner, creation, deletion and, unless the engine
-    chose them, labels) and cuts text to its limits. Task ids must pass through `bounded_id`.
+    The watcher adds what all objects share (owner, creation, deletion and, unless
+    `labels_chosen`, labels) and cuts text to its limits. Task ids must pass through `bounded_id`.
     """
 
     run: Run
     tasks: Callable[[Sieve], Iterable[Task]] = no_tasks
+    labels_chosen: bool = False
 
 
 def usual_main_containers(metadata: Metadata, names: Sequence[str]) -> Sequence[str]:

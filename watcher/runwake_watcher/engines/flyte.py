@@ -56,7 +56,7 @@ def read_workflow(workflow: Workflow) -> Reading:
         run.reason = "deleted"  # Flyte aborts a workflow by deleting it.
     elif status.phase not in PHASES:
         run.reason = UNKNOWN_PHASE
-    return Reading(run, partial(workflow_tasks, workflow))
+    return Reading(run, partial(workflow_tasks, workflow), labels_chosen=True)
 
 
 def _labels(workflow: Workflow) -> dict[str, str]:

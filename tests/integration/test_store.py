@@ -1,0 +1,121 @@
+"""The same log gives the same rows in PostgreSQL, however it is cut up, repeated or damaged."""
+
+import json
+from collections import namedtuple
+from contextlib import asynccontextmanager
+from random import Random
+
+import pytest
+
+from runwake_processor.store.database import Database
+from runwake_processor.store.migrating import migrate
+from runwake_processor.store.positions import OvertakenError
+from runwake_processor.store.writing import Slice, Writer
+from tests.support.damage import damaged
+from tests.support.offline import EXPECTED, interleaved, recording, records_of, with_duplicates
+
+Record = namedtuple("Record", "offset value")
+STATE = ("runs", "tasks", "pods", "schedules", "volumes")
+
+
+@pytest.fixture(scope="module")
+def log():
+    return [value for name in EXPECTED for value in records_of(recording(name))]
+
+
+@asynccontextmanager
+async def writer_in(database):
+    await migrate(database)
+    async with database.connection() as connection:
+        writer = Writer(database, connection, feed=True)
+        await writer.locate("events", {0: 0})
+        yield writer
+
+
+def slice_of(values, start, end):
+    records = [Record(offset, value) for offset, value in enumerate(values[start:end], start)]
+    return {0: Slice(records, start + len(records))}
+
+
+async def store(database, values, random=None):
+    """In one batch or, given `random`, in batches of any size with restarts between them."""
+    async with writer_in(database) as writer:
+        while (start := writer.positions[0].next_offset) < len(values):
+            size = random.choice([1, 2, 7, 150]) if random else len(values)
+            await writer.write(slice_of(values, start, start + size))
+            if random and random.random() < 0.5:
+                await writer.locate("events", {0: 0})
+
+
+async def contents(database, tables):
+    async with database.connection() as connection:
+        return {
+            table: sorted(
+                text
+                for (text,) in await connection.fetch(
+                    database.sql(f"SELECT (to_jsonb(t) - 'facts')::text FROM $schema.{table} t")
+                )
+            )
+            for table in tables
+        }
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_duplicates_batches_and_restarts_change_neither_state_nor_history(
+    database_url, log, seed
+):
+    whole, pieces, random = Database(database_url), Database(database_url, "pieces"), Random(seed)
+    await store(whole, log)
+    await store(pieces, with_duplicates(log, random), random)
+    expected = await contents(whole, (*STATE, "history"))
+    assert len(expected["runs"]) == sum(map(len, EXPECTED.values()))
+    assert await contents(pieces, (*STATE, "history")) == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_nor_does_any_interleaving_of_objects_change_the_state(database_url, log, seed):
+    whole, mixed, random = Database(database_url), Database(database_url, "mixed"), Random(seed)
+    await store(whole, log)
+    shuffled = interleaved(log, lambda value: json.loads(value)["subject"], random)
+    await store(mixed, with_duplicates(shuffled, random), random)
+    assert await contents(mixed, STATE) == await contents(whole, STATE)
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_damaged_records_neither_crash_nor_stall_the_writer(database_url, log, seed):
+    random, database = Random(seed), Database(database_url)
+
+    def spoil(value):
+        cut = random.randrange(len(value))
+        odd = [None, b"", b"[" * 100_000, value[:cut], value[:cut] + b"\xff\0" + value[cut:]]
+        if random.random() < 0.1:
+            return random.choice(odd)
+        return json.dumps(damaged(json.loads(value), random)).encode()
+
+    healthy = records_of(recording("argo/dag-succeeds"), cluster="healthy")
+    await store(database, [spoil(v) if random.random() < 0.5 else v for v in log] + healthy, random)
+    async with database.connection() as connection:
+        states = await connection.fetch("SELECT state FROM runs WHERE cluster = 'healthy'")
+        assert [state for (state,) in states] == ["succeeded"]
+        assert await connection.fetchval("SELECT count(*) FROM dead_letters") > 100
+        for table in (*STATE, "history"):
+            assert await connection.fetch(f"SELECT * FROM {table}")
+
+
+async def test_a_writer_that_was_overtaken_writes_nothing(database_url, log):
+    database = Database(database_url)
+    async with writer_in(database) as former, writer_in(database) as current:
+        await current.write(slice_of(log, 0, 100))
+        before = await contents(database, (*STATE, "history", "offsets"))
+        with pytest.raises(OvertakenError):
+            await former.write(slice_of(log, 0, 200))
+    assert await contents(database, (*STATE, "history", "offsets")) == before
+
+
+async def test_unknown_subjects_and_fields_are_ignored(database_url, log):
+    event = json.loads(log[0])
+    newer = event | {"novel": 1, "data": event["data"] | {"novel": 1}}
+    values = [json.dumps(each).encode() for each in (event | {"type": "io.runwake.v1.x"}, newer)]
+    async with writer_in(Database(database_url)) as writer:
+        tally = await writer.write(slice_of(values, 0, 2))
+    assert (tally.unknown, tally.events, tally.unreadable) == (1, 1, 0)

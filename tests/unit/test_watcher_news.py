@@ -1,0 +1,144 @@
+"""What the watcher sends, and what it keeps to itself."""
+
+import json
+from random import Random
+
+import pytest
+
+from runwake.simulation.objects import argo, meta
+from runwake_schemas import RunEvent, TaskEvent, decode_event
+from runwake_watcher.decoding import Damaged, Lines, decode_page
+from runwake_watcher.memory import Memory
+from tests.support.damage import damaged
+from tests.support.offline import ENGINES, EXPECTED, OfflineWatcher, fold, recording
+
+
+def workflow(nodes, phase="Running"):
+    body = argo.started(argo.workflow("ns", "big", []))
+    body["metadata"]["uid"] = "u"
+    for number in range(nodes):
+        node = {"id": f"n{number}", "name": f"big.n{number}", "type": "Pod", "phase": phase}
+        body["status"]["nodes"][f"n{number}"] = node
+    return body
+
+
+@pytest.mark.parametrize("storage", ["plain", "compressed"])
+def test_one_changed_node_among_ten_thousand_is_one_event(storage):
+    watcher, body = OfflineWatcher(), workflow(10_000)
+    assert len(watcher.records("ADDED", argo.packed(body, storage))) == 10_001
+    body["status"]["nodes"]["n7"]["phase"] = "Succeeded"
+    [event] = watcher.see("MODIFIED", argo.packed(body, storage))
+    assert (event.data.id, event.data.state) == ("n7", "succeeded")
+
+
+def test_bookkeeping_is_no_news():
+    watcher, body = OfflineWatcher(), workflow(2)
+    watcher.see("ADDED", body)
+    noise = {
+        "metadata": {"labels": {argo.PREFIX + "workflow-archiving-status": "Pending"}},
+        "status": {"progress": "1/2", "nodes": {"n1": {"resourcesDuration": {"cpu": 3}}}},
+    }
+    assert watcher.see("MODIFIED", meta.merged(body, noise)) == []
+
+
+def test_a_reopening_resends_what_remains_so_that_nothing_flickers():
+    watcher, body = OfflineWatcher(), workflow(3, "Succeeded")
+    failures = {"n1": {"phase": "Failed"}, "n2": {"phase": "Failed"}}
+    body = meta.merged(body, {"status": {"phase": "Failed", "nodes": failures}})
+    first = watcher.see("ADDED", body)
+    nodes = {"n1": {"phase": "Pending"}, "n2": None}
+    second = watcher.see("MODIFIED", meta.merged(body, {"status": {"phase": None, "nodes": nodes}}))
+    assert [type(event) for event in second] == [TaskEvent, RunEvent, TaskEvent]
+    later = [change for change in fold(first + second)[1] if change.run_attempt == 2]
+    assert [(change.task_id, change.state) for change in later] == [
+        (None, "running"),
+        ("n1", "pending"),
+        ("n2", "pending"),
+    ]
+
+
+def test_the_memory_survives_its_own_records_and_empties_with_the_cluster():
+    watcher, stored = OfflineWatcher(), Memory("test")
+    notices = recording("argo/deleted-mid-run")
+    for notice in notices:
+        watcher.records(notice["type"], notice["object"])
+        for key, value in watcher.memory.take_records():
+            stored.restore(key, value)
+        assert sorted(stored.objects()) == sorted(watcher.memory.objects())
+        assert (stored.tasks, len(stored)) == (watcher.memory.tasks, stored.header.size)
+    assert len(stored) == 0
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_lines_do_not_depend_on_where_chunks_end(seed):
+    random, lines = Random(seed), Lines()
+    wanted = [b"x" * random.randint(1, 40) for _ in range(30)]
+    stream, found = b"\n".join(wanted) + b"\nunfinished", []
+    while stream:
+        cut = random.randint(1, 60)
+        found += map(bytes, lines.feed(stream[:cut]))
+        stream = stream[cut:]
+    assert found == wanted
+
+
+def test_an_object_nested_too_deeply_to_decode_keeps_its_identity():
+    deep = '{"a":' * 9000 + '"]\\""' + "}" * 9000
+    body = f'{{"metadata":{{"uid":"u","name":"deep"}},"spec":{{"unread":{deep}}}}}'
+    decoder = OfflineWatcher().recorders["argoproj.io", "Workflow"].decoder
+    page = decode_page(f'{{"metadata":{{"resourceVersion":"1"}},"items":[{body}]}}'.encode())
+    notice = decoder.notice(f'{{"type":"ADDED","object":{body}}}'.encode())
+    assert decoder.item(page.items[0]).metadata.name == notice.object.metadata.name == "deep"
+
+
+def samples_of(engine):
+    resource = engine.resource
+    recorded = [
+        notice["object"]
+        for name in EXPECTED
+        if name.startswith(f"{engine.name}/")
+        for notice in recording(name)[::3]
+    ]
+    condition = {"type": "Succeeded", "status": "True", "reason": "r", "message": "m"}
+    return recorded or [
+        {
+            "apiVersion": f"{resource.group}/{resource.version}",
+            "kind": resource.kind,
+            "metadata": {"uid": "u", "name": "n", "namespace": "ns"},
+            "spec": {"suspend": False},
+            "status": {
+                "conditions": [condition],
+                "startTime": meta.START,
+                "completionTime": meta.START,
+                "applicationState": {"state": "FAILED", "errorMessage": "m"},
+                "jobDeploymentStatus": "Complete",
+                "jobStatus": "SUCCEEDED",
+            },
+        }
+    ]
+
+
+@pytest.mark.parametrize("engine", ENGINES, ids=lambda engine: engine.resource.name)
+def test_damaged_objects_give_readable_events_and_their_deletion_is_seen(engine):
+    random, watcher, samples = Random(5), OfflineWatcher(), samples_of(engine)
+    events = []
+    for _ in range(300):
+        # The API server vouches for these, whatever the schema.
+        body = damaged(random.choice(samples), random, spare={"metadata", "apiVersion", "kind"})
+        body["metadata"].pop("resourceVersion", None)
+        events += watcher.see("MODIFIED", body)
+        if body["kind"] == engine.resource.kind:
+            records = watcher.records("DELETED", body)
+            assert max(map(len, records)) < 100_000
+            assert json.loads(records[-1])["action"] == "DELETED"
+            events += map(decode_event, records)
+    runs = [run for run in fold(events)[0].runs.values() if run.facts]
+    assert runs
+    assert all(run.facts.outcome for run in runs)
+
+
+def test_a_body_that_breaks_its_shape_is_damaged_and_names_the_field():
+    body = meta.merged(workflow(0), {"status": {"startedAt": "x"}})
+    decoder = OfflineWatcher().recorders["argoproj.io", "Workflow"].decoder
+    source = decoder.notice(meta.watch_line("ADDED", body)).object
+    assert isinstance(source, Damaged)
+    assert "startedAt" in source.cause
