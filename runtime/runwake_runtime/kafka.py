@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import re
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field
@@ -9,33 +10,41 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import KafkaError
+from aiokafka.protocol.metadata import MetadataRequest
 from xxhash import xxh3_64_intdigest
 
 from runwake_runtime.errors import OutageError, UserError
+from runwake_runtime.kafka_faults import CONNECTION_FAULTS, diagnose, explain
+from runwake_runtime.kafka_faults import KAFKA_FAULTS as KAFKA_FAULTS
+from runwake_runtime.kafka_security import Security
 
 # Below the broker's default limit of about 1 MiB for one batch.
 BATCH_BYTES = 900_000
 REQUEST_SECONDS = 15
 STOP_SECONDS = 2
-KAFKA_FAULTS = (KafkaError, OSError, TimeoutError)
 
 Record = tuple[bytes, bytes | None]
 
 
 @dataclass(frozen=True)
 class Kafka:
+    """Unless `security` is given, TLS and SASL settings come from RUNWAKE_KAFKA_*."""
+
     servers: str
     prefix: str = "runwake"
-    security: dict[str, Any] = field(default_factory=dict, repr=False)
+    security: Security = field(default_factory=Security.from_environment, repr=False)
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,100}", self.prefix):
             raise UserError(
                 f"the topic prefix {self.prefix!r} may hold only letters, digits, '.', '_' and '-'"
             )
-        if not all(re.fullmatch(r"[^/\s]+:\d{1,5}", address) for address in self._addresses):
-            raise UserError(f"Kafka's address must be host:port[,host:port], not {self.servers!r}")
+        if not all(_is_address(address) for address in self._addresses):
+            shown = self.servers.rpartition("@")[2]
+            raise UserError(f"Kafka's address must be host:port[,host:port], not {shown!r}")
+
+    def __str__(self) -> str:
+        return f"Kafka at {self.servers}"
 
     @property
     def _addresses(self) -> list[str]:
@@ -90,19 +99,62 @@ class Kafka:
             "bootstrap_servers": self._addresses,
             "client_id": "runwake",
             "request_timeout_ms": REQUEST_SECONDS * 1000,
-            **self.security,
+            **self.security.options(),
         }
 
     @contextlib.asynccontextmanager
     async def _started(self, client: Any, stop: Any) -> AsyncIterator[Any]:
+        _guard_connections(_network_of(client), self.security)
         try:
             async with asyncio.timeout(2 * REQUEST_SECONDS):
                 await client.start()
             yield client
         except KAFKA_FAULTS as error:
-            raise OutageError(f"Kafka at {self.servers}", error) from error
+            hidden = isinstance(error, CONNECTION_FAULTS)
+            cause = await diagnose(self._addresses, self.security) if hidden else None
+            raise OutageError(str(self), cause or explain(error)) from error
         finally:
             await _release(client, stop)
+
+
+def _is_address(address: str) -> bool:
+    match = re.fullmatch(
+        r"(?:(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|\[[0-9a-fA-F:.]+\]):(\d{1,5})", address
+    )
+    return match is not None and int(match[1]) < 2**16
+
+
+def _network_of(client: Any) -> Any:
+    return getattr(client, "client", None) or client._client
+
+
+def _guard_connections(network: Any, security: Security) -> None:
+    """Each new connection logs in with today's secrets, and can't make the broker create a topic.
+
+    aiokafka has a setting for neither. Its requests for metadata let a broker create a missing
+    topic with the broker's defaults, under which the log expires and the state is not compacted.
+    """
+    get_connection = network._get_conn
+
+    async def get_guarded(node: Any, *, group: int = 0, **options: Any) -> Any:
+        known = network._conns.get((node, group))
+        if known is not None and known.connected():
+            return known
+        with contextlib.suppress(OutageError):  # Amid a rotation, the old secrets may still do.
+            for name, value in security.options().items():
+                setattr(network, f"_{name}", value)
+        connection = await get_connection(node, group=group, **options)
+        if connection is not None:
+            connection.send = functools.partial(_send_without_creating, connection)
+        return connection
+
+    network._get_conn = get_guarded
+
+
+def _send_without_creating(connection: Any, request: Any, **options: Any) -> Any:
+    if isinstance(request, MetadataRequest):
+        request._allow_auto_topic_creation = False
+    return type(connection).send(connection, request, **options)
 
 
 async def _release(client: Any, stop: Any) -> None:
@@ -119,7 +171,7 @@ async def _release(client: Any, stop: Any) -> None:
                     task.cancel()
     with contextlib.suppress(*KAFKA_FAULTS):
         async with asyncio.timeout(STOP_SECONDS):
-            await (getattr(client, "client", None) or client._client).close()
+            await _network_of(client).close()
 
 
 def partition_for(key: bytes, partitions: int) -> int:

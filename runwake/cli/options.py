@@ -66,6 +66,4 @@ def kafka_from(servers: str | None, prefix: str) -> "Kafka":
 def database_from(url: str | None, schema: str) -> "Database":
     from runwake_processor.store.database import Database
 
-    if not url:
-        raise UserError("set RUNWAKE_DATABASE_URL or --database-url")
-    return Database(url, schema)
+    return Database.from_settings(url, schema)

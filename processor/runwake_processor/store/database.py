@@ -2,14 +2,18 @@
 
 import contextlib
 import re
+import socket
+import ssl
+import uuid
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
-from urllib.parse import urlsplit
+from typing import Any, Self, TypeAlias
+from urllib.parse import parse_qs, urlsplit
 
 import asyncpg
 
-from runwake_runtime.errors import OutageError, UserError
+from runwake_runtime.errors import OutageError, UserError, one_line
+from runwake_runtime.secret import Secret
 
 Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
 Pool: TypeAlias = "asyncpg.Pool[asyncpg.Record]"
@@ -24,11 +28,51 @@ DATABASE_FAULTS = (
     TimeoutError,
 )
 
+URL = "RUNWAKE_DATABASE_URL"
+PASSWORD = "RUNWAKE_DATABASE_PASSWORD"
+
+_FIXES: dict[type[BaseException], str] = {
+    asyncpg.InvalidAuthorizationSpecificationError: (
+        f"check the user and sslmode in {URL}, and the password there or in {PASSWORD}_FILE"
+    ),
+    asyncpg.InvalidCatalogNameError: f"create that database, or correct {URL}",
+    asyncpg.InsufficientPrivilegeError: (
+        "as a role that may own the schema, run `runwake migrate --grant-to THIS_ROLE`"
+    ),
+    ssl.SSLCertVerificationError: (
+        f"set sslrootcert in {URL} to the server's authority, and use a host name that its "
+        "certificate has"
+    ),
+    asyncpg.ClientConfigurationError: f"check sslmode, sslrootcert and the rest of {URL}",
+    ssl.SSLError: f"check the PEM files that sslrootcert, sslcert and sslkey name in {URL}",
+    FileNotFoundError: f"check the files that sslrootcert, sslcert and sslkey name in {URL}",
+    ConnectionRefusedError: f"start it, or check the host and port in {URL}",
+    socket.gaierror: f"check the host in {URL}",
+}
+
+
+class _PoolerSafeConnection(asyncpg.Connection):  # type: ignore[type-arg]
+    def _get_unique_id(self, prefix: str) -> str:
+        """asyncpg numbers its statements, so two processes behind a pooler would collide."""
+        return f"runwake_{prefix}_{uuid.uuid4().hex}"
+
 
 @dataclass(frozen=True)
 class Database:
+    """`url_file` and `password` are read at each connection. A password in the URL comes first."""
+
     url: str = field(repr=False)
     schema: str = "public"
+    url_file: Secret | None = None
+    password: Secret | None = None
+
+    @classmethod
+    def from_settings(cls, url: str | None, schema: str) -> Self:
+        """`url` is the flag or variable. The other settings come from the environment."""
+        url_file = None if url else Secret.find(URL)
+        if not (url := url_file.read() if url_file else url):
+            raise UserError(f"set {URL} or --database-url")
+        return cls(url.strip(), schema, url_file, Secret.find(PASSWORD))
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z_][a-z0-9_]{0,62}", self.schema):
@@ -37,8 +81,12 @@ class Database:
             )
         try:
             parts = urlsplit(self.url)
-            valid = parts.scheme in ("postgres", "postgresql") and (
-                "," in parts.netloc or parts.port != 0
+            parse_qs(parts.query, strict_parsing=True)
+            valid = (
+                parts.scheme in ("postgres", "postgresql")
+                and ("," in parts.netloc or parts.port != 0)
+                and parts.netloc.count("@") <= 1
+                and "@" not in parts.path + parts.fragment
             )
         except ValueError:
             valid = False
@@ -61,12 +109,11 @@ class Database:
         try:
             yield
         except DATABASE_FAULTS as error:
-            raise OutageError(str(self), error) from error
+            raise OutageError(str(self), explain(error)) from error
 
     async def open(self) -> Connection:
         with self.faults_as_outages():
-            connection: Connection = await asyncpg.connect(self.url, **self._options())
-        return connection
+            return await self._connect()
 
     @contextlib.asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
@@ -81,11 +128,41 @@ class Database:
 
     def pool(self, size: int) -> Pool:
         """A pool that connects on demand; use it with `async with`."""
-        return asyncpg.create_pool(self.url, min_size=0, max_size=size, **self._options())
+        return asyncpg.create_pool(
+            min_size=0, max_size=size, connect=self._connect, reset=_nothing_to_reset
+        )
 
-    def _options(self) -> dict[str, Any]:
-        return {
-            "timeout": CONNECT_SECONDS,
-            "command_timeout": COMMAND_SECONDS,
-            "server_settings": {"application_name": "runwake"},
-        }
+    async def _connect(self, *_: Any, **__: Any) -> Connection:
+        url = self.url_file.read() if self.url_file else self.url
+        try:
+            own_password = urlsplit(url).password
+            connection: Connection = await asyncpg.connect(
+                url,
+                password=self.password.read() if self.password and not own_password else None,
+                timeout=CONNECT_SECONDS,
+                command_timeout=COMMAND_SECONDS,
+                server_settings={"application_name": "runwake"},
+                # Behind a pooler, the next transaction may run where a statement is unknown.
+                statement_cache_size=0,
+                connection_class=_PoolerSafeConnection,
+            )
+        except DATABASE_FAULTS:
+            raise
+        except ValueError:  # Its message may quote a piece of the password.
+            raise asyncpg.ClientConfigurationError("the URL can't be read") from None
+        return connection
+
+
+async def _nothing_to_reset(_: object) -> None:
+    """Spares a round trip for each use of a pooled connection."""
+
+
+def explain(error: BaseException) -> str:
+    """The cause and, where it is known, the fix."""
+    cause = one_line(error)
+    if isinstance(error, ssl.SSLCertVerificationError):
+        cause = f"its certificate was not accepted ({error.verify_message.rstrip('.')})"
+    elif isinstance(error, asyncpg.ProtocolViolationError) and "authentication" in cause:
+        error = asyncpg.InvalidPasswordError(cause)  # PgBouncer has one code for every refusal.
+    fix = next((fix for kind, fix in _FIXES.items() if isinstance(error, kind)), None)
+    return f"{cause}; {fix}" if fix else cause
