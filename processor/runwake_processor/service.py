@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from runwake_processor.api import serving
 from runwake_processor.consuming import PART, Ingestion
+from runwake_processor.replay.origin import take_over
 from runwake_processor.store.database import Database
 from runwake_processor.store.migrating import migrate
 from runwake_runtime.health import Readiness, listen_on
@@ -33,6 +34,7 @@ async def run_processor(settings: ProcessorSettings) -> None:
     async def ingest() -> None:
         # A database restored from a backup may be from before the last migration.
         await migrate(database)
+        await take_over(kafka, database, settings.accept_log_loss)
         await ingestion.run()
 
     async with serving(listener, database, readiness):

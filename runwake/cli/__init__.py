@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from runwake.cli import local, processor, watcher
+from runwake.cli import audit, local, processor, watcher
 from runwake_runtime.errors import UserError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 app.command()(watcher.watcher)
 app.command()(processor.processor)
+app.command()(audit.audit)
 app.command()(local.up)
 app.add_typer(local.app, name="local")
 
