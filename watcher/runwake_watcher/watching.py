@@ -5,12 +5,12 @@ object. No error ever counts as one.
 """
 
 import asyncio
+import contextlib
 import random
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import aiohttp
-import msgspec
 
 from runwake_runtime.errors import OutageError
 from runwake_runtime.kubernetes import Kubernetes, RefusedError
@@ -21,10 +21,13 @@ from runwake_watcher.coverage import Reporter
 from runwake_watcher.decoding import Lines, decode_page
 from runwake_watcher.identity import REVISION_WENT_BACK, ContinuityError, confirm_cluster
 from runwake_watcher.memory import Checkpoint
-from runwake_watcher.objects import Object
+from runwake_watcher.objects import Metadata
+from runwake_watcher.probing import is_being_removed, is_gone, served_verbs
 from runwake_watcher.publishing import Publisher
 from runwake_watcher.restoring import LEFT_SELECTOR
 from runwake_watcher.scopes import Scope
+
+RESOURCE_REMOVED = "resource_removed"
 
 # The server ends each watch after this long, so a longer silence is a dead connection.
 WATCH_SECONDS = 25
@@ -72,6 +75,7 @@ class Follower:
         self._checkpoint = self._memory.checkpoints.get(scope.key) or Checkpoint()
         self._failures = 0
         self._unreadable_since: float | None = None
+        self._removing: bool | None = None
         self.watch = Watch(
             resource=self._resource.name,
             namespace=scope.namespace,
@@ -161,21 +165,12 @@ class Follower:
         entry = self._recorder.entries.get(uid)
         if not self._scope.selector or entry is None:
             return True
-        path = f"{self._resource.path(entry.namespace)}/{entry.name}"
-        try:
-            body = await self._kubernetes.call("GET", path)
-            if msgspec.json.decode(body, type=Object).metadata.uid != uid:
-                return True
-        except RefusedError as error:
-            # A 404 that names no object is about the whole resource.
-            if error.status.code == 404 and error.status.details.get("name"):
-                return True
-            if error.status.code != 403:
-                raise
+        gone = await is_gone(self._kubernetes, self._resource, uid, entry)
         self._journal.begin()
-        self._journal.untrack(self._recorder.key, uid, LEFT_SELECTOR, revision)
-        self._memory.forget(self._recorder.key, uid)
-        return False
+        if not gone:
+            self._journal.untrack(self._recorder.key, uid, LEFT_SELECTOR, revision)
+            self._memory.forget(self._recorder.key, uid)
+        return gone
 
     async def _watch(self) -> State:
         query = {
@@ -201,9 +196,9 @@ class Follower:
         if clock() - opened_at >= WATCH_SECONDS - 1:
             self._journal.begin()
             self._advance(self._checkpoint.revision)
-            return Watching()
+            return Listing() if self._checkpoint.broken else Watching()
         await self._back_off(0)
-        return Resuming()
+        return self._restart()
 
     async def _read(self, lines: Lines, chunk: bytes) -> None:
         journal, decode, record = (
@@ -212,7 +207,8 @@ class Follower:
             self._recorder.record,
         )
         traffic = metrics.TRAFFIC[self._resource.name]
-        revision = None
+        doubtful = self._recorder.subject == "run"
+        revision = self._removing = None
         journal.begin()
         try:
             for line in lines.feed(chunk):
@@ -225,7 +221,7 @@ class Follower:
                     counts, deleted = traffic[metadata.namespace], action == "DELETED"
                     counts.updates += 1
                     counts.size += len(line)
-                    if not (deleted and self._scope.selector) or await self._left(source, revision):
+                    if not (deleted and doubtful) or await self._is_deletion(metadata, revision):
                         before = journal.waiting
                         record(source, metadata.resource_version, deleted)
                         counts.unchanged += journal.waiting == before
@@ -234,14 +230,24 @@ class Follower:
             if revision:
                 self._advance(revision)
 
-    async def _left(self, source: Any, revision_before: str | None) -> bool:
-        """Whether a DELETED under a selector is a real deletion."""
-        # A commit may happen during the request, and must not hold events past its checkpoint.
+    async def _is_deletion(self, metadata: Metadata, revision_before: str | None) -> bool:
+        """A run's DELETED may also mean that it left the selector, or that its CRD is going."""
+        uid, revision = metadata.uid, metadata.resource_version
+        entry = self._recorder.entries.get(uid)
+        # A commit may happen during a request, and must not hold events past its checkpoint.
         if revision_before:
             self._advance(revision_before)
-        gone = await self._confirm_deletion(source.metadata.uid, source.metadata.resource_version)
-        self._journal.begin()
-        return gone
+        if entry and not entry.ending and "." in self._resource.group:
+            if self._removing is None:
+                self._removing = await is_being_removed(
+                    self._kubernetes, self._resource, self._path
+                )
+                self._journal.begin()
+            if self._removing:
+                self._journal.untrack(self._recorder.key, uid, RESOURCE_REMOVED, revision)
+                self._break(RESOURCE_REMOVED)
+                return False
+        return await self._confirm_deletion(uid, revision)
 
     async def _rest(self, response: aiohttp.ClientResponse) -> None:
         """Let updates gather in the socket while no commit is due: waking up is the main cost."""
@@ -282,27 +288,22 @@ class Follower:
         await self._back_off(refusal.retry_after if refusal else 0)
 
     async def _note_unreadable(self, code: int, error: Exception) -> None:
-        forbidden = code == 403 and await self._is_installed()
+        forbidden = code == 403
+        # Authorization comes first, so a resource that does not exist can also answer 403.
+        with contextlib.suppress(OutageError, ValueError):
+            forbidden = forbidden and bool(await served_verbs(self._kubernetes, self._resource))
         self._set_status("forbidden" if forbidden else "absent", error)
         if not forbidden and self._first_list:
             # What appears later is news, not backfill.
             self._first_list = False
-            self._break("resource_removed")
+            self._break(RESOURCE_REMOVED)
         now = asyncio.get_running_loop().time()
         self._unreadable_since = self._unreadable_since or now
         if now - self._unreadable_since >= UNREADABLE_SECONDS and not self._first_list:
-            reason = "forbidden" if forbidden else "resource_removed"
+            reason = "forbidden" if forbidden else RESOURCE_REMOVED
             self._journal.untrack_all(self._scope.objects(), reason)
             self._break(reason)
             await self._publisher.offer()
-
-    async def _is_installed(self) -> bool:
-        """Authorization comes first, so a resource that does not exist can also answer 403."""
-        try:
-            body = await self._kubernetes.call("GET", self._resource.api_path)
-        except OutageError as error:
-            return not (isinstance(error, RefusedError) and error.status.code == 404)
-        return f'"{self._resource.plural}"'.encode() in body
 
     def _set_status(
         self,

@@ -1,0 +1,66 @@
+"""Reading and tampering with a pipeline's topics."""
+
+from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.admin import NewPartitions, RecordsToDelete
+
+from runwake.local.blocking import run_blocking
+from runwake_runtime.kafka import Kafka
+from runwake_runtime.reading import offset_ranges, read_ranges
+from runwake_schemas import decode_event
+from tests.support.waiting import eventually
+
+
+class Log:
+    def __init__(self, pipeline):
+        self.kafka = Kafka(pipeline.stack.kafka_servers, pipeline.topic_prefix)
+
+    def records(self, topic="events"):
+        async def read():
+            name = self.kafka.name(topic)
+            ranges = await offset_ranges(self.kafka, name)
+            return [
+                r async for _, records in read_ranges(self.kafka, name, ranges) for r in records
+            ]
+
+        return run_blocking(read())
+
+    def events(self, *kinds):
+        events = (decode_event(record.value) for record in self.records())
+        return [event for event in events if not kinds or isinstance(event, kinds)]
+
+    def end(self):
+        """The sum of the partitions' end offsets."""
+        ranges = run_blocking(offset_ranges(self.kafka, self.kafka.events_topic))
+        return sum(held.stop for held in ranges.values())
+
+    def append(self, *values, partition=0):
+        async def send():
+            async with AIOKafkaProducer(bootstrap_servers=self.kafka.servers) as producer:
+                for value in values:
+                    topic = self.kafka.events_topic
+                    await producer.send_and_wait(topic, value, key=b"x", partition=partition)
+
+        run_blocking(send())
+
+    def delete_topic(self, topic):
+        name = self.kafka.name(topic)
+        self._administer(lambda admin: admin.delete_topics([name]))
+        eventually(lambda: name not in self._administer(lambda admin: admin.list_topics()))
+
+    def grow(self, partitions):
+        wanted = {self.kafka.events_topic: NewPartitions(partitions)}
+        self._administer(lambda admin: admin.create_partitions(wanted))
+
+    def expire(self):
+        """Drop every event, as retention would."""
+        topic = self.kafka.events_topic
+        ranges = run_blocking(offset_ranges(self.kafka, topic))
+        ends = {TopicPartition(topic, n): RecordsToDelete(held.stop) for n, held in ranges.items()}
+        self._administer(lambda admin: admin.delete_records(ends))
+
+    def _administer(self, call):
+        async def administer():
+            async with self.kafka.admin() as admin:
+                return await call(admin)
+
+        return run_blocking(administer())

@@ -1,0 +1,56 @@
+"""Questions to the API server that tell a deletion from things that only look like one."""
+
+import msgspec
+
+from runwake_runtime.kubernetes import Kubernetes, RefusedError
+from runwake_watcher.engines.contract import Resource
+from runwake_watcher.memory import Entry
+from runwake_watcher.objects import Object
+
+
+class _Served(msgspec.Struct):
+    name: str
+    verbs: list[str] = []
+
+
+class _Discovery(msgspec.Struct):
+    resources: list[_Served] = []
+
+
+async def served_verbs(kubernetes: Kubernetes, resource: Resource) -> list[str]:
+    """What discovery, which is open to every account, offers for the resource."""
+    try:
+        body = await kubernetes.call("GET", resource.api_path)
+    except RefusedError as error:
+        if error.status.code not in (403, 404):
+            raise
+        return ["list", "create"] if error.status.code == 403 else []
+    served = msgspec.json.decode(body, type=_Discovery).resources
+    return next((each.verbs for each in served if each.name == resource.plural), [])
+
+
+async def is_being_removed(kubernetes: Kubernetes, resource: Resource, path: str) -> bool:
+    """Removing a CRD first withdraws `create`, then deletes its objects, then answers 404."""
+    if verbs := await served_verbs(kubernetes, resource):
+        return "create" not in verbs
+    try:
+        await kubernetes.call("GET", path, {"limit": 1})
+    except RefusedError as error:
+        if error.status.code not in (403, 404):
+            raise
+        return True
+    return False
+
+
+async def is_gone(kubernetes: Kubernetes, resource: Resource, uid: str, entry: Entry) -> bool:
+    """Only NotFound, or another object under the name, means that it was deleted."""
+    try:
+        body = await kubernetes.call("GET", f"{resource.path(entry.namespace)}/{entry.name}")
+    except RefusedError as error:
+        # A 404 that names no object is about the whole resource.
+        if error.status.code == 404 and error.status.details.get("name"):
+            return True
+        if error.status.code != 403:
+            raise
+        return False
+    return msgspec.json.decode(body, type=Object).metadata.uid != uid
