@@ -99,13 +99,20 @@ def refuse_if_unsafe(topic: Topic, settings: dict[str, str]) -> None:
     )
 
 
+async def may_create(admin: AIOKafkaAdminClient, topic: Topic) -> bool:
+    response = await admin.create_topics([await _draft(admin, topic, None)], validate_only=True)
+    return not response.topic_errors[0][1]
+
+
+async def _draft(admin: AIOKafkaAdminClient, topic: Topic, replicas: int | None) -> NewTopic:
+    replicas = replicas or min(REPLICAS, len((await admin.describe_cluster())["brokers"]))
+    return NewTopic(topic.name, topic.partitions, replicas, None, topic.settings_for(replicas))
+
+
 async def _create(
     kafka: Kafka, admin: AIOKafkaAdminClient, topic: Topic, replicas: int | None
 ) -> None:
-    replicas = replicas or min(REPLICAS, len((await admin.describe_cluster())["brokers"]))
-    response = await admin.create_topics(
-        [NewTopic(topic.name, topic.partitions, replicas, None, topic.settings_for(replicas))]
-    )
+    response = await admin.create_topics([await _draft(admin, topic, replicas)])
     [(_, code, message)] = response.topic_errors
     fault = errors.for_code(code)
     if fault in (errors.NoError, errors.TopicAlreadyExistsError):

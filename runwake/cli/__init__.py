@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from runwake.cli import audit, local, processor, watcher
+from runwake.cli import audit, doctor, local, migrate, processor, runs, topics, watcher
 from runwake_runtime.errors import UserError
 
 app = typer.Typer(
@@ -19,7 +19,11 @@ app = typer.Typer(
 app.command()(watcher.watcher)
 app.command()(processor.processor)
 app.command()(audit.audit)
+app.command()(doctor.doctor)
+app.command()(migrate.migrate)
+app.add_typer(topics.app, name="topics")
 app.command()(local.up)
+app.add_typer(runs.app, name="runs")
 app.add_typer(local.app, name="local")
 
 

@@ -1,0 +1,83 @@
+"""`runwake doctor`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from runwake.cli import options
+
+AS_WATCHER = "As given to the watcher."
+
+
+def doctor(
+    role: Annotated[
+        Literal["both", "watcher", "processor", "reader"],
+        typer.Argument(help="Whose rights to check; `both` is the watcher's and the processor's."),
+    ] = "both",
+    kafka_servers: options.KafkaServers = None,
+    topic_prefix: options.TopicPrefix = "runwake",
+    database_url: options.DatabaseUrl = None,
+    database_schema: options.DatabaseSchema = "public",
+    cluster: Annotated[str, typer.Option(envvar="RUNWAKE_CLUSTER", help=AS_WATCHER)] = "default",
+    namespace: Annotated[
+        list[str] | None,
+        typer.Option("--namespace", "-n", envvar="RUNWAKE_NAMESPACES", help=AS_WATCHER),
+    ] = None,
+    mapping: Annotated[
+        list[Path] | None, typer.Option(envvar="RUNWAKE_MAPPINGS", help=AS_WATCHER)
+    ] = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    leader_election: Annotated[
+        bool, typer.Option(envvar="RUNWAKE_LEADER_ELECTION", help=AS_WATCHER)
+    ] = True,
+    lease_namespace: Annotated[
+        str | None, typer.Option(envvar="RUNWAKE_LEASE_NAMESPACE", help=AS_WATCHER)
+    ] = None,
+    group: Annotated[
+        list[str] | None, typer.Option(help="A reader's consumer group; repeatable.")
+    ] = None,
+    output: Annotated[
+        Literal["text", "json"], typer.Option("--output", "-o", case_sensitive=False)
+    ] = "text",
+) -> None:
+    """Check Kubernetes, Kafka and the database, and print the fix for each failure.
+
+    Give it a service's own settings. It changes nothing, and exits 1 if a check fails.
+    """
+    import asyncio
+
+    from runwake.doctor import examine
+    from runwake.doctor.cluster import Sight, check_cluster
+    from runwake.doctor.database import check_database
+    from runwake.doctor.log import check_log
+    from runwake_runtime.kubernetes import Kubernetes
+    from runwake_runtime.logs import configure_logs
+
+    configure_logs("error")
+    roles = ["watcher", "processor"] if role == "both" else [role]
+    namespaces = [name for names in namespace or () for name in names.split(",") if name]
+    sight = Sight(namespaces, mapping or (), leader_election, lease_namespace)
+    areas = {
+        "Kubernetes": lambda: check_cluster(Kubernetes(kubeconfig, context), sight),
+        "Kafka": lambda: check_log(
+            options.kafka_from(kafka_servers, topic_prefix), roles, cluster, group or ()
+        ),
+        "PostgreSQL": lambda: check_database(options.database_from(database_url, database_schema)),
+    }
+    if "watcher" not in roles:
+        del areas["Kubernetes"]
+    if "processor" not in roles:
+        del areas["PostgreSQL"]
+    report = asyncio.run(examine(areas))
+    if output == "json":
+        rows = [{"area": area} | asdict(each) for area in report for each in report[area]]
+        print(json.dumps(rows, indent=2))
+    else:
+        for area, checks in report.items():
+            print(area, *(line for check in checks for line in check.lines()), sep="\n")
+    if any(each.verdict == "failed" for checks in report.values() for each in checks):
+        raise typer.Exit(1)

@@ -1,0 +1,112 @@
+"""Whether the API server would let this account do all that a watcher does."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
+
+from runwake.doctor import Check
+from runwake_runtime.errors import OutageError
+from runwake_runtime.kubernetes import Kubernetes
+from runwake_watcher.engines import built_in_engines, built_in_schedulers
+from runwake_watcher.engines.contract import Resource
+from runwake_watcher.mappings import load_engines
+from runwake_watcher.probing import served_verbs
+from runwake_watcher.recording import CLAIMS, PODS
+
+REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+LEASES = Resource("coordination.k8s.io", "v1", "leases", "Lease")
+NAMESPACES = Resource("", "v1", "namespaces", "Namespace")
+READING = ("get", "list", "watch")
+ELECTING = ("get", "create", "update")
+
+
+@dataclass(frozen=True)
+class Sight:
+    """The watcher's settings that decide which rights it needs."""
+
+    namespaces: Sequence[str]
+    mappings: Sequence[Path]
+    leader_election: bool
+    lease_namespace: str | None
+
+    def lease_home(self, own_namespace: str) -> str:
+        if own_namespace == "default" and self.namespaces:
+            own_namespace = min(self.namespaces)
+        return self.lease_namespace or own_namespace
+
+
+def watched_resources(mappings: Sequence[Path] = ()) -> list[Resource]:
+    engines = [*built_in_engines(), *load_engines(mappings)]
+    schedules = [each.resource for each in built_in_schedulers()]
+    return [PODS, CLAIMS, *(each.resource for each in engines), *schedules]
+
+
+async def check_cluster(kubernetes: Kubernetes, sight: Sight) -> AsyncIterator[Check]:
+    resources = watched_resources(sight.mappings)
+    async with kubernetes:
+        try:
+            served = [each for each in resources if await served_verbs(kubernetes, each)]
+        except OutageError as error:
+            fix = "check the address and credentials in KUBECONFIG, or --kubeconfig and --context"
+            yield Check("failed", str(error), fix)
+            return
+        yield Check("ok", f"connected to {kubernetes.server}")
+        for namespace in sight.namespaces or [""]:
+            async for check in _check_reading(kubernetes, served, namespace):
+                yield check
+        if absent := [each.name for each in resources if each not in served]:
+            yield Check("ok", f"not installed, so not checked: {', '.join(absent)}")
+        if await _refused(kubernetes, NAMESPACES, ["get"], "", "kube-system"):
+            yield Check(
+                "warning",
+                "may not get the namespace kube-system, so the cluster is known only by its CA",
+                _grant(["get"], [NAMESPACES], "") + ", with resourceNames [kube-system]",
+            )
+        if sight.leader_election:
+            home = sight.lease_home(kubernetes.own_namespace)
+            if verbs := await _refused(kubernetes, LEASES, ELECTING, home):
+                finding = f"may not hold a Lease in {home}, so only one replica may run"
+                yield Check("warning", finding, _grant(verbs, [LEASES], home))
+            else:
+                yield Check("ok", f"may hold a Lease in {home}")
+
+
+async def _check_reading(
+    kubernetes: Kubernetes, resources: Sequence[Resource], namespace: str
+) -> AsyncIterator[Check]:
+    where = f"in {namespace}" if namespace else "in all namespaces"
+    refusals = await asyncio.gather(
+        *(_refused(kubernetes, each, READING, namespace) for each in resources)
+    )
+    by_verbs: dict[tuple[str, ...], list[Resource]] = {}
+    for resource, verbs in zip(resources, refusals, strict=True):
+        by_verbs.setdefault(verbs, []).append(resource)
+    for verbs, alike in sorted(by_verbs.items()):
+        names = ", ".join(each.name for each in alike)
+        if verbs:
+            fix = _grant(verbs, alike, namespace) + ("" if namespace else ", or give --namespace")
+            yield Check("failed", f"may not {', '.join(verbs)} {where}: {names}", fix)
+        else:
+            yield Check("ok", f"may read {where}: {names}")
+
+
+async def _refused(
+    kubernetes: Kubernetes, resource: Resource, verbs: Sequence[str], namespace: str, name: str = ""
+) -> tuple[str, ...]:
+    asked = {"group": resource.group, "resource": resource.plural, "name": name}
+    refused = []
+    for verb in verbs:
+        review = {"spec": {"resourceAttributes": asked | {"verb": verb, "namespace": namespace}}}
+        answer = orjson.loads(await kubernetes.call("POST", REVIEWS, body=review))
+        if not answer["status"]["allowed"]:
+            refused.append(verb)
+    return tuple(refused)
+
+
+def _grant(verbs: Sequence[str], resources: Sequence[Resource], namespace: str) -> str:
+    role = f"a Role in {namespace}" if namespace else "a ClusterRole"
+    names = ",".join(each.name for each in resources)
+    return f"bind this account to {role} that allows {','.join(verbs)} on {names}"
