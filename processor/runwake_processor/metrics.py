@@ -25,6 +25,17 @@ LAG = Gauge(
     ["partition"],
     registry=REGISTRY,
 )
+SENT = _counter("sent_changes", "Changes committed to the change feed.")
+UNSENT = Gauge(
+    "runwake_processor_unsent_batches",
+    "Batches of changes that wait for the feed; 0 on a replica that does not relay.",
+    registry=REGISTRY,
+)
+UNSENT_AGE = Gauge(
+    "runwake_processor_unsent_seconds",
+    "How long the oldest unsent change has waited; 0 on a replica that does not relay.",
+    registry=REGISTRY,
+)
 BATCH_SECONDS = Histogram(
     "runwake_processor_batch_seconds", "Time to fold and write a batch.", registry=REGISTRY
 )

@@ -1,9 +1,11 @@
 """The processor service: it migrates, then folds the log and serves the API side by side."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from runwake_processor.api import serving
+from runwake_processor.api.access import AccessSettings, Gate
+from runwake_processor.api.serving import serving
 from runwake_processor.consuming import PART, Ingestion
+from runwake_processor.relaying import Relay
 from runwake_processor.replay.origin import take_over
 from runwake_processor.store.database import Database
 from runwake_processor.store.migrating import migrate
@@ -20,6 +22,7 @@ class ProcessorSettings:
     database: Database
     listen: str
     accept_log_loss: bool = False
+    access: AccessSettings = field(default_factory=AccessSettings)
 
 
 async def run_processor(settings: ProcessorSettings) -> None:
@@ -27,9 +30,11 @@ async def run_processor(settings: ProcessorSettings) -> None:
     readiness = Readiness()
     readiness.complain(PART, "starting")
     listener = listen_on(settings.listen)
+    gate = Gate(settings.access, listener.getsockname()[0])
     await at_start(lambda: migrate(database))
     await at_start(lambda: ensure_topics(kafka, events_topic(kafka), changes_topic(kafka)))
-    ingestion = Ingestion(kafka, database, readiness, settings.accept_log_loss, lambda: None)
+    relay = Relay(kafka, database, readiness)
+    ingestion = Ingestion(kafka, database, readiness, settings.accept_log_loss, relay.wake)
 
     async def ingest() -> None:
         # A database restored from a backup may be from before the last migration.
@@ -37,9 +42,12 @@ async def run_processor(settings: ProcessorSettings) -> None:
         await take_over(kafka, database, settings.accept_log_loss)
         await ingestion.run()
 
-    async with serving(listener, database, readiness):
+    async with serving(listener, database, readiness, gate):
         log.info("processor started", listen=settings.listen)
         try:
-            await first_to_end(outlast_outages(PART, ingest, readiness))
+            await first_to_end(
+                outlast_outages(PART, ingest, readiness),
+                relay.run(lambda: ingestion.partitions),
+            )
         finally:
             log.info("processor stopped")
