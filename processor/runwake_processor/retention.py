@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from pytimeparse2 import parse as parse_duration
+
 from runwake_processor.store.database import Connection, Database
 from runwake_processor.store.loading import CACHE_SECONDS
 from runwake_processor.store.positions import read_positions
@@ -27,10 +29,16 @@ PAGE_RUNS = 2000
 BATCH_ROWS = 2000
 
 
-def checked_retention(retention: timedelta) -> timedelta:
-    if not SHORTEST <= retention <= LONGEST:
-        raise UserError("--retention must be from an hour to 100 years; leave it out to keep all")
-    return retention
+def parse_retention(text: str | None) -> timedelta | None:
+    if not text or text.lower() == "off":
+        return None
+    # Without a unit, 3650 would be an hour to this and ten years to its author.
+    seconds = parse_duration(text) if text.strip()[-1:].isalpha() else None
+    if seconds is None or not SHORTEST.total_seconds() <= seconds <= LONGEST.total_seconds():
+        raise UserError(
+            f"--retention must be like 90d, from an hour to 100 years, or off; not {text!r}"
+        )
+    return timedelta(seconds=seconds)
 
 
 async def keep_pruning(kafka: Kafka, database: Database, retention: timedelta | None) -> None:

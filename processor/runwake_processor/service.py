@@ -1,12 +1,14 @@
 """The processor service: it migrates, then folds the log and serves the API side by side."""
 
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from runwake_processor.api.access import AccessSettings, Gate
 from runwake_processor.api.serving import serving
 from runwake_processor.consuming import PART, Ingestion
 from runwake_processor.relaying import Relay
 from runwake_processor.replay.origin import take_over
+from runwake_processor.retention import keep_pruning
 from runwake_processor.store.database import Database
 from runwake_processor.store.migrating import migrate
 from runwake_runtime.health import Readiness, listen_on
@@ -22,6 +24,7 @@ class ProcessorSettings:
     database: Database
     listen: str
     accept_log_loss: bool = False
+    retention: timedelta | None = None
     access: AccessSettings = field(default_factory=AccessSettings)
 
 
@@ -47,6 +50,7 @@ async def run_processor(settings: ProcessorSettings) -> None:
         try:
             await first_to_end(
                 outlast_outages(PART, ingest, readiness),
+                keep_pruning(kafka, database, settings.retention),
                 relay.run(lambda: ingestion.partitions),
             )
         finally:

@@ -7,7 +7,18 @@ import sys
 
 import typer
 
-from runwake.cli import audit, doctor, local, migrate, processor, runs, topics, watcher
+from runwake.cli import (
+    audit,
+    doctor,
+    events,
+    local,
+    migrate,
+    processor,
+    replay,
+    runs,
+    topics,
+    watcher,
+)
 from runwake_runtime.errors import UserError
 
 app = typer.Typer(
@@ -18,6 +29,8 @@ app = typer.Typer(
 )
 app.command()(watcher.watcher)
 app.command()(processor.processor)
+app.command()(events.events)
+app.command()(replay.replay)
 app.command()(audit.audit)
 app.command()(doctor.doctor)
 app.command()(migrate.migrate)

@@ -1,8 +1,6 @@
 """`runwake audit`. Status 1 means a difference and nothing else: any failure to tell is 2."""
 
-import contextlib
 import json
-import os
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -12,7 +10,8 @@ from typing import IO, TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from runwake.cli import options
-from runwake.cli.progress import run_with_progress
+from runwake.cli.output import plain
+from runwake.cli.progress import discard_output, run_with_progress
 from runwake_runtime.errors import UserError, one_line
 
 if TYPE_CHECKING:
@@ -61,11 +60,11 @@ def audit(
             if summary is None:
                 raise UserError("interrupted")
             spool.seek(0)
-        except Exception as error:
+        except (Exception, KeyboardInterrupt) as error:
             cause = str(error) if isinstance(error, UserError) else one_line(repr(error))
             if output == "json":
                 _print([json.dumps({"verdict": "unknown", "cause": cause})])
-            raise UserError(f"can't tell: {cause}") from error
+            raise UserError(f"can't tell: {plain(cause)}") from error
         verdict = {"verdict": "different" if count else "equal", "difference_count": count}
         report = verdict | msgspec.to_builtins(summary, str_keys=True)
         _print(_as_json(report, spool) if output == "json" else _as_text(report, spool))
@@ -79,8 +78,7 @@ def _print(lines: Iterable[str]) -> None:
             print(line)
         sys.stdout.flush()
     except OSError as error:
-        with contextlib.suppress(OSError):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_output()
         if not isinstance(error, BrokenPipeError):
             raise UserError(f"can't write the report: {error.strerror}") from error
 
@@ -94,25 +92,23 @@ def _as_json(report: Report, differences: IO[str]) -> Iterator[str]:
 
 def _as_text(report: Report, differences: IO[str]) -> Iterator[str]:
     for each in map(json.loads, differences):
-        row = " ".join(_word(each[part]) for part in ("table", "row", "name") if each[part])
+        row = " ".join(plain(each[part]) for part in ("table", "row", "name") if each[part])
+        live, replayed = (
+            plain(json.dumps(each[side], ensure_ascii=False)) for side in ("live", "replayed")
+        )
         yield (
-            f"run {_word(each['run_uid'])} in {_word(each['cluster'])}: {row}: "
-            f"{_word(each['field'])} is {json.dumps(each['live'])} in the database, "
-            f"{json.dumps(each['replayed'])} in the replay"
+            f"run {plain(each['run_uid'])} in {plain(each['cluster'])}: {row}: "
+            f"{plain(each['field'])} is {live} in the database, {replayed} in the replay"
         )
     for gap in report["gaps"]:
         where = "/".join(filter(None, (gap["cluster"], gap["namespace"], gap["resource"])))
         span = f"{gap['since'] or 'an unknown time'} to {gap['until']}"
-        yield f"gap: {_word(where)} went unseen from {span} ({_word(gap['reason'])})"
+        yield f"gap: {plain(where)} went unseen from {span} ({plain(gap['reason'])})"
     for record in report["unreadable"]:
         where = f"partition {record['partition']}, offset {record['offset']}"
-        yield f"unreadable: {where}: {_word(record['cause'])}"
+        yield f"unreadable: {where}: {plain(record['cause'])}"
     yield (
         "{verdict}: differences {difference_count:,}, runs {runs:,}, events {events:,}, "
         "gaps {gap_count:,}, unreadable records {unreadable_count:,}, "
         "removed by retention {pruned:,}"
     ).format_map(report)
-
-
-def _word(value: object) -> str:
-    return json.dumps(str(value))[1:-1]

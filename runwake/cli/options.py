@@ -1,5 +1,6 @@
 """Settings that several commands share, each a flag or an environment variable."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -61,6 +62,14 @@ def kafka_from(servers: str | None, prefix: str) -> "Kafka":
     if not servers:
         raise UserError("set RUNWAKE_KAFKA_BOOTSTRAP_SERVERS or --kafka-bootstrap-servers")
     return Kafka(servers, prefix)
+
+
+def time_from(text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    from runwake_runtime.times import parse_time
+
+    return parse_time(text)
 
 
 def database_from(url: str | None, schema: str) -> "Database":

@@ -21,14 +21,24 @@ def processor(
             help="Go on although the log has lost events that were not yet read.",
         ),
     ] = False,
+    retention: Annotated[
+        str | None,
+        typer.Option(
+            "--retention",
+            envvar="RUNWAKE_RETENTION",
+            help="Remove a finished run this long after its object went, such as 90d.",
+        ),
+    ] = None,
     log_level: options.LogLevel = "info",
 ) -> None:
     """Turn the log into run state in PostgreSQL, and serve the API and the web page."""
+    from runwake_processor.retention import parse_retention
     from runwake_processor.service import ProcessorSettings, run_processor
     from runwake_runtime.lifecycle import run_until_signal
     from runwake_runtime.logs import configure_logs
 
     settings = ProcessorSettings(
+        retention=parse_retention(retention),
         kafka=options.kafka_from(kafka_servers, topic_prefix),
         database=options.database_from(database_url, database_schema),
         listen=listen,

@@ -1,10 +1,13 @@
-"""Long work with a progress bar, which shows on a terminal only and never touches stdout."""
+"""Long work: its progress bar, which shows on a terminal only, and its early ends."""
 
+import os
 import sys
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 T = TypeVar("T")
+
+INTERRUPTED = 130
 
 
 def run_with_progress(
@@ -34,3 +37,8 @@ def run_with_progress(
     with bar:
         run_until_signal(main())
     return results[0] if results else None
+
+
+def discard_output() -> None:
+    """Call once stdout has failed, or Python's last flush would fail again, loudly."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -6,11 +6,7 @@ Wherever the log can't give a verdict, this raises UserError rather than report 
 import asyncio
 from collections.abc import Callable
 from contextlib import aclosing
-from pathlib import Path
 
-from alembic.script import ScriptDirectory
-
-import runwake_migrations
 from runwake_processor.continuity import find_losses
 from runwake_processor.replay.comparing import Difference, Summary, differences, summarize
 from runwake_processor.replay.exports import Export
@@ -25,8 +21,8 @@ from runwake_processor.replay.sources import (
     log_slices,
 )
 from runwake_processor.retention import wait_until_caught_up
-from runwake_processor.store import migrating
 from runwake_processor.store.database import Database
+from runwake_processor.store.migrating import is_current
 from runwake_processor.store.positions import Position, read_positions
 from runwake_runtime.errors import UserError
 from runwake_runtime.kafka import Kafka
@@ -43,7 +39,8 @@ async def audit(
     on_progress: OnProgress,
 ) -> Summary:
     """`export` stands in for the beginning of the log."""
-    await _require_current_schema(database)
+    if not await is_current(database):
+        raise UserError(f"{place(database)} holds no tables of this version of runwake")
     if export:
         await _pass_export(kafka, database)
     async with scratch_beside(database) as scratch:
@@ -73,19 +70,6 @@ async def audit(
         async for difference in differences(scratch):
             on_difference(difference)
         return await summarize(scratch, events)
-
-
-async def _require_current_schema(database: Database) -> None:
-    head = ScriptDirectory(Path(runwake_migrations.__file__).parent).get_current_head()
-    async with database.connection() as connection:
-        if not await connection.fetchval(database.sql(migrating.QUERIES["has_revision"])):
-            raise UserError(f"{place(database)} holds no runwake tables")
-        revision = await connection.fetchval(database.sql(migrating.QUERIES["revision"]))
-    if revision != head:
-        raise UserError(
-            f"{place(database)} has revision {revision}, not {head}; "
-            "audit with the processor's version of runwake"
-        )
 
 
 async def _pass_export(kafka: Kafka, database: Database) -> None:

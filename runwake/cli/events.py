@@ -1,0 +1,124 @@
+"""`runwake events`."""
+
+import contextlib
+import sys
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from runwake.cli import options
+from runwake.cli.output import Column, Printer, local_time, plain, warn
+from runwake.cli.progress import INTERRUPTED, discard_output
+from runwake_runtime.errors import UserError
+
+if TYPE_CHECKING:
+    from runwake_processor.replay.browsing import Entry
+
+COLUMNS = [
+    Column("TIME", "time", show=local_time),
+    Column("CLUSTER", "cluster"),
+    Column("NAMESPACE", "namespace"),
+    Column("SUBJECT", "subject"),
+    Column("ACTION", "action"),
+    Column("STATE", "state"),
+    Column("NAME", "name"),
+    Column("RUN UID", "run_uid", wide=True),
+    Column("MESSAGE", "message", wide=True),
+]
+
+
+class Subject(StrEnum):
+    RUN = "run"
+    TASK = "task"
+    POD = "pod"
+    SCHEDULE = "schedule"
+    VOLUME = "volume"
+    COVERAGE = "coverage"
+
+
+def events(
+    # Not from RUNWAKE_CLUSTER, which would quietly narrow an export.
+    cluster: Annotated[list[str] | None, typer.Option("--cluster", help="Repeatable.")] = None,
+    namespace: Annotated[
+        list[str] | None, typer.Option("--namespace", "-n", help="Repeatable.")
+    ] = None,
+    run: Annotated[
+        list[str] | None,
+        typer.Option("--run", help="A name or uid; includes its tasks and pods. Repeatable."),
+    ] = None,
+    subject: Annotated[
+        list[Subject] | None, typer.Option("--subject", case_sensitive=False, help="Repeatable.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option("--since", help="2h, 'yesterday 14:00', 2027-01-31T14:00Z.")
+    ] = None,
+    until: Annotated[str | None, typer.Option("--until", help="A time, as for --since.")] = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait for new events.")] = False,
+    output: Annotated[
+        Literal["table", "wide", "jsonl", "json"],
+        typer.Option(
+            "--output", "-o", case_sensitive=False, help="jsonl or json: one record a line."
+        ),
+    ] = "table",
+    kafka_servers: options.KafkaServers = None,
+    topic_prefix: options.TopicPrefix = "runwake",
+) -> None:
+    """Print, follow or export the event log."""
+    from runwake_processor.replay.browsing import Browser, Selection
+    from runwake_runtime.lifecycle import run_until_signal
+    from runwake_runtime.logs import configure_logs
+
+    start, end = options.time_from(since), options.time_from(until)
+    if start and end and start > end:
+        raise UserError(f"--since {start.isoformat()} is after --until {end.isoformat()}")
+    if follow and end:
+        raise UserError("--follow never ends, so it can't go with --until")
+    sets = (frozenset(map(str, each or ())) for each in (cluster, namespace, run, subject))
+    selection = Selection(next(sets), next(sets), next(sets), next(sets), start, end)
+    browser = Browser(options.kafka_from(kafka_servers, topic_prefix), selection)
+    table = Printer(COLUMNS, output) if output in ("table", "wide") else None
+    shown, complete = 0, False
+
+    async def show() -> None:
+        nonlocal shown, complete
+        async with contextlib.aclosing(browser.entries(follow)) as batches:
+            async for batch in batches:
+                shown += len(batch)
+                if table:
+                    table.print(map(_row, batch))
+                else:
+                    _print_records(batch)
+        complete = True
+
+    configure_logs("warning")
+    try:
+        run_until_signal(show())
+    except OSError as error:
+        discard_output()
+        if isinstance(error, BrokenPipeError):
+            return
+        raise UserError(f"can't write the events: {error.strerror}") from error
+    if browser.unreadable:
+        warn(f"left out {browser.unreadable:,} unreadable records")
+    if not (complete or follow):
+        raise typer.Exit(INTERRUPTED)
+    if complete and not shown:
+        warn("no events match")
+
+
+def _print_records(batch: "list[Entry]") -> None:
+    from runwake_processor.replay.exports import as_line
+
+    if sys.stdout.isatty():
+        for entry in batch:
+            print(plain(entry.record.decode(errors="replace")))
+    else:
+        sys.stdout.buffer.writelines(as_line(entry.record) for entry in batch)
+    sys.stdout.flush()
+
+
+def _row(entry: "Entry") -> dict[str, Any]:
+    from runwake_processor.replay.describing import describe
+
+    return dict.fromkeys(column.key for column in COLUMNS) | describe(entry.event)
