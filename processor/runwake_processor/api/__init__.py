@@ -1,5 +1,1 @@
-"""The HTTP API and the web page."""
-
-from runwake_processor.api.serving import serving
-
-__all__ = ["serving"]
+"""The HTTP API and the web page. `app.ROUTES` lists every route."""

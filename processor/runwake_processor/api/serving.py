@@ -3,38 +3,42 @@
 import asyncio
 import contextlib
 import socket
+import sys
 import threading
 from collections.abc import AsyncIterator
 
 import uvicorn
-from litestar import Litestar, Response, get
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from runwake_processor import metrics
+from runwake_processor.api.access import CLOSED, Gate
+from runwake_processor.api.app import build_app
 from runwake_processor.store.database import Database
 from runwake_runtime.health import Readiness
+from runwake_runtime.logs import log
+
+# A request gives up the interpreter at every read and write, and waits this long to get it back
+# from a busy fold. Python's own 5 ms adds up to hundreds of milliseconds a request.
+SWITCH_SECONDS = 0.0002
 
 
 @contextlib.asynccontextmanager
 async def serving(
-    listener: socket.socket, database: Database, readiness: Readiness
+    listener: socket.socket, database: Database, readiness: Readiness, gate: Gate
 ) -> AsyncIterator[None]:
-    @get("/healthz")
-    async def alive() -> str:
-        return "alive\n"
-
-    @get("/readyz")
-    async def ready() -> Response[str]:
-        status, text = readiness.answer()
-        return Response(text, status_code=status, media_type="text/plain")
-
-    @get("/metrics", media_type=CONTENT_TYPE_LATEST)
-    async def measured() -> bytes:
-        return generate_latest(metrics.REGISTRY)
-
-    app = Litestar([alive, ready, measured], logging_config=None)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
-    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    if gate.closed:
+        log.warning(CLOSED)
+    config = uvicorn.Config(
+        build_app(database, readiness, gate),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        ws="none",
+        lifespan="on",
+        timeout_graceful_shutdown=2,
+    )
+    server = uvicorn.Server(config)
+    sys.setswitchinterval(SWITCH_SECONDS)
+    thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
     thread.start()
     try:
         yield

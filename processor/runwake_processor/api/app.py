@@ -1,0 +1,116 @@
+"""Puts the routes together. A new one is a module and a line here, and is closed by default."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from importlib.metadata import version
+from typing import Any
+
+from litestar import Litestar, Request, Router
+from litestar.connection import ASGIConnection
+from litestar.datastructures import State
+from litestar.di import Provide
+from litestar.exceptions import ValidationException
+from litestar.handlers import BaseRouteHandler
+from litestar.openapi import OpenAPIConfig
+from litestar.openapi.plugins import JsonRenderPlugin
+from litestar.openapi.spec import Components, SecurityScheme
+from litestar.types import ControllerRouterHandler
+
+from runwake_processor.api import (
+    clusters,
+    dead_letters,
+    findings,
+    health,
+    history,
+    run_view,
+    runs,
+    schedules,
+    tasks,
+    volumes,
+)
+from runwake_processor.api.access import PUBLIC, Gate
+from runwake_processor.api.paging import provide_paging
+from runwake_processor.api.problems import answer_problem
+from runwake_processor.api.reading import Record
+from runwake_processor.store.database import Database
+from runwake_runtime.health import Readiness
+
+POOL_SIZE = 8
+LONGEST_QUERY = 8192
+
+ROUTES: list[ControllerRouterHandler] = [
+    *runs.ROUTES,
+    *run_view.ROUTES,
+    *tasks.ROUTES,
+    *history.ROUTES,
+    *findings.ROUTES,
+    *volumes.ROUTES,
+    *schedules.ROUTES,
+    *clusters.ROUTES,
+    *dead_letters.ROUTES,
+]
+"""Served under /api/v1. A handler may ask for `record: Record` and `paging: Paging`."""
+
+ROOT_ROUTES: list[ControllerRouterHandler] = [
+    *health.ROUTES,
+]
+
+
+def build_app(database: Database, readiness: Readiness, gate: Gate) -> Litestar:
+    @contextlib.asynccontextmanager
+    async def lifespan(app: Litestar) -> AsyncIterator[None]:
+        pool = await database.pool(POOL_SIZE)
+        record = app.state.record = Record(database, pool)
+        try:
+            async with gate.running(record):
+                yield
+        finally:
+            pool.terminate()
+
+    api = Router(
+        "/api/v1",
+        route_handlers=ROUTES,
+        dependencies={"record": Provide(_callers_record), "paging": Provide(provide_paging)},
+        response_headers={"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"},
+    )
+    return Litestar(
+        [api, *ROOT_ROUTES],
+        guards=[_admit],
+        lifespan=[lifespan],
+        state=State({"readiness": readiness, "gate": gate}),
+        exception_handlers={Exception: answer_problem},
+        openapi_config=_openapi(),
+        logging_config=None,
+        debug=False,
+    )
+
+
+async def _admit(connection: ASGIConnection[Any, Any, Any, Any], route: BaseRouteHandler) -> None:
+    if route.opt.get("public"):
+        return
+    connection.state.caller = await connection.app.state.gate.admit(connection.headers)
+    query = connection.scope["query_string"]
+    if len(query) > LONGEST_QUERY:
+        raise ValidationException(f"the query may have at most {LONGEST_QUERY} bytes")
+    if b"%00" in query or "\0" in connection.scope["path"]:
+        raise ValidationException("a parameter holds a NUL character")
+
+
+async def _callers_record(request: Request[Any, Any, Any]) -> Record:
+    record: Record = request.app.state.record
+    return Record(record.database, record.pool, await request.state.caller.visibility())
+
+
+def _openapi() -> OpenAPIConfig:
+    """Only the document: the usual viewers load their scripts from elsewhere."""
+    return OpenAPIConfig(
+        title="runwake",
+        version=version("runwake"),
+        description="Workflow runs on Kubernetes. Errors are application/problem+json.",
+        use_handler_docstrings=True,
+        operation_id_creator=lambda handler, *_: handler.handler_name,
+        components=Components(security_schemes={"token": SecurityScheme("http", scheme="bearer")}),
+        security=[{"token": []}, {}],
+        render_plugins=[JsonRenderPlugin()],
+        openapi_router=Router("/api/v1", route_handlers=[], opt=PUBLIC, include_in_schema=False),
+    )

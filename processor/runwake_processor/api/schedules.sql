@@ -1,0 +1,21 @@
+-- name: visible
+-- The schedules that the caller may see.
+SELECT uid, cluster, namespace, name, engine, kind, enabled, schedule, message, untracked,
+       created_at, deletion_requested_at, deleted_at, deletion_inferred
+FROM $schema.schedules WHERE $visible(schedules)
+
+-- name: list
+-- By place and name.
+$include(visible)
+AND (:cluster::text IS NULL OR cluster = :cluster)
+AND (:namespace::text IS NULL OR namespace = :namespace)
+AND (:name::text IS NULL OR name = :name)
+AND (:deleted::boolean IS NULL OR (deleted_at IS NOT NULL) = :deleted)
+AND (:after_uid::text IS NULL
+     OR (cluster, namespace, name, uid)
+        > (:after_cluster, :after_namespace, :after_name, :after_uid))
+ORDER BY cluster, namespace, name, uid LIMIT :limit
+
+-- name: by_uid
+-- One run's schedule.
+$include(visible) AND uid = :uid AND cluster = :cluster

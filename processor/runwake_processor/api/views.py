@@ -1,0 +1,131 @@
+"""Runs, tasks, pods and schedules as the API shows them."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from runwake_schemas import RunState, TaskState
+
+
+class Owner(Struct):
+    kind: str
+    name: str
+    uid: str
+
+
+class Run(Struct, kw_only=True):
+    """`phase` is the engine's own word. `deleted_at` is null while the object exists."""
+
+    uid: str
+    cluster: str
+    namespace: str
+    name: str
+    display_name: str | None
+    engine: str
+    kind: str
+    engine_run_id: str | None
+    state: RunState
+    reason: str | None
+    phase: str | None
+    message: str | None
+    disagreement: str | None
+    attempt: int
+    labels: dict[str, str]
+    owner: Owner | None
+    partial: bool
+    unreadable: str | None
+    untracked: str | None
+    task_counts: dict[str, int]
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    deletion_requested_at: datetime | None
+    deleted_at: datetime | None
+    updated_at: datetime
+
+
+class Blocked(Struct):
+    """Why there is no progress. Where the cause is a volume claim, `detail` is its name."""
+
+    cause: str
+    detail: str | None
+    message: str | None
+    since: datetime | None
+
+
+class Pod(Struct, kw_only=True):
+    """An attempt at a task. A `repeat` came after a success that stands.
+
+    `terminating_since` is set while a pod outlives its deletion: the time its grace ran out,
+    or will.
+    """
+
+    uid: str
+    name: str
+    task_id: str | None
+    attempt: int | None
+    repeat: bool
+    state: TaskState
+    reason: str | None
+    phase: str | None
+    message: str | None
+    exit_code: int | None
+    restarts: int
+    node: str | None
+    claims: list[str]
+    blocked: Blocked | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    terminating_since: datetime | None
+    deleted_at: datetime | None
+
+
+class Task(Struct, kw_only=True):
+    """`group` is the path of enclosing steps. The engine may yet retry a `provisional` outcome."""
+
+    id: str
+    name: str
+    group: str | None
+    state: TaskState
+    reason: str | None
+    phase: str | None
+    message: str | None
+    provisional: bool
+    disagreement: str | None
+    repeats: int
+    cached: bool
+    made_claims: list[str]
+    blocked: Blocked | None
+    started_at: datetime | None
+    finished_at: datetime | None
+    attempts: list[Pod] = []
+
+
+class Schedule(Struct, kw_only=True):
+    """`schedule` is its cron expression or interval."""
+
+    uid: str
+    cluster: str
+    namespace: str
+    name: str
+    engine: str | None
+    kind: str | None
+    enabled: bool | None
+    schedule: str | None
+    message: str | None
+    untracked: str | None
+    created_at: datetime
+    deletion_requested_at: datetime | None
+    deleted_at: datetime | None
+    deletion_inferred: bool
+
+
+class Gap(Struct):
+    """A time in which changes to a resource went unseen. A null `since` is an unknown start."""
+
+    resource: str
+    namespace: str | None
+    reason: str
+    since: datetime | None
+    until: datetime

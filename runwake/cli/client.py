@@ -1,0 +1,146 @@
+"""The API as commands use it. Every failure is one line that names the cause."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from runwake.cli.output import plain, warn
+from runwake_runtime.errors import OutageError, UserError
+from runwake_runtime.secret import Secret
+
+if TYPE_CHECKING:
+    import httpx
+
+Item = dict[str, Any]
+
+DEFAULT_URL = "http://127.0.0.1:8080"
+LARGEST_PAGE = 1000
+ANSWER_SECONDS = 40
+
+ApiUrl = Annotated[
+    str, typer.Option("--api-url", envvar="RUNWAKE_API_URL", help="The processor's address.")
+]
+Namespace = Annotated[
+    str | None, typer.Option("--namespace", "-n", help="Default: all that you may see.")
+]
+AllNamespaces = Annotated[
+    bool, typer.Option("--all-namespaces", "-A", help="All that you may see, despite -n.")
+]
+Cluster = Annotated[str | None, typer.Option("--cluster", help="Default: all that you may see.")]
+Limit = Annotated[int, typer.Option("--limit", min=0, help="At most this many; 0 for all.")]
+
+
+class NotFoundError(UserError):
+    """The API has no such thing, or none that this caller may see."""
+
+
+@dataclass
+class Api:
+    """Paths are relative to /api/v1. Parameters that are None are left out."""
+
+    http: "httpx.Client"
+    warned: set[str] = field(default_factory=set)
+
+    @classmethod
+    def at(cls, url: str) -> "Api":
+        import httpx
+
+        try:
+            base = httpx.URL(f"{url if '://' in url else f'http://{url}'}".rstrip("/") + "/api/v1")
+        except httpx.InvalidURL:
+            base = httpx.URL()
+        if base.scheme not in ("http", "https") or not base.host or (base.port or 0) >= 2**16:
+            raise UserError(f"the API's address must look like {DEFAULT_URL}")
+        local = base.host in ("localhost", "127.0.0.1", "::1")
+        return cls(httpx.Client(base_url=base, timeout=ANSWER_SECONDS, trust_env=not local))
+
+    def get(self, path: str, **parameters: Any) -> Item:
+        """Also warns, once for each cluster, if the answer may be out of date."""
+        with self.open(path, parameters) as response:
+            response.read()
+        answer = self._json(response)
+        for seen in answer.get("observations") or [answer.get("observation")]:
+            if seen and parameters.get("cluster") in (None, seen["cluster"]):
+                self._warn_if_stale(seen)
+        return answer
+
+    def items(self, path: str, limit: int = 0, **parameters: Any) -> Iterator[Item]:
+        """The items of a list, page by page. Says so on stderr if `limit` left some out."""
+        found = self._pages(path, min(limit + 1, LARGEST_PAGE) if limit else None, parameters)
+        yield from islice(found, limit or None)
+        if next(found, None):
+            warn(f"showing the first {limit}; --limit 0 shows all")
+
+    @contextlib.contextmanager
+    def open(self, path: str, parameters: Item, **headers: str) -> Iterator["httpx.Response"]:
+        """A successful response whose body is still unread."""
+        import httpx
+
+        given = {name: value for name, value in parameters.items() if value is not None}
+        if token := self._token():
+            headers["Authorization"] = f"Bearer {token}"
+        try:
+            with self.http.stream("GET", path, params=given, headers=headers) as response:
+                if not response.is_success:
+                    response.read()
+                    raise self._refusal(response)
+                yield response
+        except (UnicodeError, httpx.InvalidURL) as error:
+            raise UserError("an argument is too long, or is not valid UTF-8") from error
+        except httpx.HTTPError as error:
+            cause = f"{error}; is `runwake processor` running, and is RUNWAKE_API_URL right?"
+            raise OutageError(str(self), cause) from error
+
+    def __str__(self) -> str:
+        return f"the API at {self.http.base_url.netloc.decode()}"
+
+    def _pages(self, path: str, size: int | None, parameters: Item) -> Iterator[Item]:
+        cursor = None
+        while True:
+            page = self.get(path, limit=size or LARGEST_PAGE, cursor=cursor, **parameters)
+            yield from page["items"]
+            if not (cursor := page["next"]):
+                return
+
+    def _token(self) -> str | None:
+        """Read for each request, as a service account's file is replaced while a command waits."""
+        if (secret := Secret.find("RUNWAKE_API_TOKEN")) is None:
+            return None
+        if not re.fullmatch(r"[!-~]+", token := secret.read().strip()):
+            raise UserError(f"{secret.setting} must give one word of printable ASCII")
+        return token
+
+    def _json(self, response: "httpx.Response") -> Item:
+        with contextlib.suppress(ValueError):
+            if isinstance(answer := response.json(), dict):
+                return answer
+        cause = f"its answer ({response.status_code}) is not runwake's; is RUNWAKE_API_URL right?"
+        raise OutageError(str(self), cause)
+
+    def _refusal(self, response: "httpx.Response") -> UserError:
+        detail = plain(self._json(response).get("detail", response.reason_phrase))
+        if response.is_server_error:
+            return OutageError(str(self), detail)
+        if response.status_code == 401:
+            return UserError(f"{detail}; set RUNWAKE_API_TOKEN or RUNWAKE_API_TOKEN_FILE")
+        return NotFoundError(detail) if response.status_code == 404 else UserError(detail)
+
+    def _warn_if_stale(self, seen: Item) -> None:
+        if seen["stale"] and seen["cluster"] not in self.warned:
+            self.warned.add(seen["cluster"])
+            last = f"; last observed {seen['observed_at'][:19]}Z" if seen["observed_at"] else ""
+            warn(f"cluster {seen['cluster']} is stale: {seen['problem']}{last}")
+
+
+def api_time(text: str | None) -> str | None:
+    """A typed time, read in this machine's zone, as the API takes it."""
+    if text is None:
+        return None
+    from runwake_runtime.times import parse_time
+
+    return parse_time(text).isoformat()

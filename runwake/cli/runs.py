@@ -1,0 +1,211 @@
+"""`runwake runs list`, `show`, `history` and `wait`."""
+
+import contextlib
+import os
+from typing import Annotated
+from urllib.parse import quote
+
+import typer
+
+from runwake.cli import client
+from runwake.cli.client import DEFAULT_URL, Api, Item, NotFoundError, api_time
+from runwake.cli.output import (
+    Column,
+    Output,
+    age,
+    local_time,
+    plain,
+    print_items,
+    print_json,
+    seconds_between,
+    span,
+    warn,
+)
+from runwake.cli.run_report import print_report
+from runwake_runtime.errors import UserError
+
+app = typer.Typer(help="What happened to runs, and why.", no_args_is_help=True)
+
+NAMESAKES = 20
+
+
+def _progress(run: Item) -> str | None:
+    counts = run["task_counts"]
+    done = counts.get("succeeded", 0) + counts.get("skipped", 0)
+    return f"{done}/{sum(counts.values())}" if counts else None
+
+
+RUNS = [
+    Column("CLUSTER", "cluster", wide=True),
+    Column("NAMESPACE", "namespace"),
+    Column("NAME", "name"),
+    Column("ENGINE", "engine"),
+    Column("STATE", "state"),
+    Column("REASON", "reason"),
+    Column("TASKS", _progress),
+    Column(
+        "DURATION", lambda run: seconds_between(run["started_at"], run["finished_at"]), show=span
+    ),
+    Column("AGE", "created_at", show=age),
+    Column("DELETED", "deleted_at", wide=True, show=age),
+    Column("OWNER", lambda run: run["owner"] and run["owner"]["name"], wide=True),
+    Column("UID", "uid", wide=True),
+    Column("MESSAGE", "message", wide=True),
+]
+TASKS = [
+    *(Column(key, key) for key in ("id", "group", "name", "state", "reason", "message")),
+    Column("attempts", lambda task: len(task["attempts"])),
+    Column("blocked", lambda task: task["blocked"] and task["blocked"]["cause"]),
+    *(Column(key, key) for key in ("started_at", "finished_at")),
+]
+HISTORY = [
+    Column("TIME", "time", show=local_time),
+    Column("SUBJECT", "subject"),
+    Column("NAME", lambda entry: entry["task_name"] or entry["pod"]),
+    Column("CHANGE", "trigger"),
+    Column("PREVIOUS", "previous"),
+    Column("STATE", "state"),
+    Column("REASON", "reason"),
+    Column("ATTEMPT", "run_attempt", wide=True),
+    Column("POD", "pod", wide=True),
+    Column("MESSAGE", "message", wide=True),
+]
+
+
+def _complete_name(context: typer.Context, incomplete: str) -> list[str]:
+    given = context.params
+    with contextlib.suppress(UserError):
+        url = given.get("api_url") or os.environ.get("RUNWAKE_API_URL", DEFAULT_URL)
+        api = Api.at(url)
+        api.http.timeout = 2  # type: ignore[assignment]
+        runs = api.get("/runs", search=incomplete, namespace=given.get("namespace"))["items"]
+        return sorted({plain(run["name"]) for run in runs})
+    return []
+
+
+RunName = Annotated[
+    str,
+    typer.Argument(
+        metavar="NAME",
+        help="A run's name, NAMESPACE/NAME, its uid or its engine's run id.",
+        autocompletion=_complete_name,
+    ),
+]
+At = Annotated[str | None, typer.Option(help="As it stood then: 2h, 14:05, 2027-01-31T14:05Z.")]
+
+
+@app.command("list")
+def list_runs(
+    search: Annotated[str | None, typer.Argument(help="Part of the name.")] = None,
+    namespace: client.Namespace = None,
+    all_namespaces: client.AllNamespaces = False,
+    cluster: client.Cluster = None,
+    selector: Annotated[
+        list[str] | None, typer.Option("--selector", "-l", help="By label, as in kubectl.")
+    ] = None,
+    state: Annotated[list[str] | None, typer.Option(help="Repeat it, or use commas.")] = None,
+    reason: Annotated[str | None, typer.Option(help="Such as deleted or vanished.")] = None,
+    engine: Annotated[str | None, typer.Option(help="Such as argo or volcano.")] = None,
+    name: Annotated[str | None, typer.Option(help="The exact name.")] = None,
+    engine_run_id: Annotated[str | None, typer.Option(help="The engine's own id.")] = None,
+    schedule: Annotated[str | None, typer.Option(help="Its schedule's name.")] = None,
+    owner: Annotated[str | None, typer.Option(help="Its schedule's or parent's uid.")] = None,
+    since: Annotated[str | None, typer.Option(help="Created since: 2h, yesterday, ...")] = None,
+    until: Annotated[str | None, typer.Option(help="Created before.")] = None,
+    deleted: Annotated[
+        bool | None, typer.Option("--deleted/--live", help="Whether its object is gone.")
+    ] = None,
+    limit: client.Limit = 100,
+    output: Output = "table",
+    api_url: client.ApiUrl = DEFAULT_URL,
+) -> None:
+    """List runs, newest first."""
+    api = Api.at(api_url)
+    wanted: Item = {
+        "search": search,
+        "namespace": None if all_namespaces else namespace,
+        "cluster": cluster,
+        "label": selector,
+        "state": state,
+        "reason": reason,
+        "engine": engine,
+        "name": name,
+        "engine_run_id": engine_run_id,
+        "schedule": schedule,
+        "owner": owner,
+        "since": api_time(since),
+        "until": api_time(until),
+        "deleted": deleted,
+    }
+    print_items(api.items("/runs", limit, **wanted), RUNS, output, "No runs found.")
+
+
+@app.command()
+def show(
+    name: RunName,
+    namespace: client.Namespace = None,
+    all_namespaces: client.AllNamespaces = False,
+    cluster: client.Cluster = None,
+    at: At = None,
+    output: Output = "table",
+    api_url: client.ApiUrl = DEFAULT_URL,
+) -> None:
+    """Show a run: the cause in plain words, its tasks and their attempts."""
+    api, time = Api.at(api_url), api_time(at)
+    found = find_run(api, name, None if all_namespaces else namespace, cluster, time)
+    run = api.get(path_of(found), cluster=found["cluster"], at=time)
+    tasks = list(api.items(f"{path_of(run)}/tasks", cluster=run["cluster"], at=time))
+    if output == "json":
+        print_json({**run, "tasks": tasks})
+    elif output == "csv":
+        print_items(tasks, TASKS, output, "")
+    else:
+        print_report(run, tasks, wide=output == "wide")
+
+
+@app.command()
+def history(
+    name: RunName,
+    namespace: client.Namespace = None,
+    all_namespaces: client.AllNamespaces = False,
+    cluster: client.Cluster = None,
+    at: At = None,
+    output: Output = "table",
+    api_url: client.ApiUrl = DEFAULT_URL,
+) -> None:
+    """List a run's changes, oldest first."""
+    api, time = Api.at(api_url), api_time(at)
+    run = find_run(api, name, None if all_namespaces else namespace, cluster, time)
+    entries = api.items(f"{path_of(run)}/history", cluster=run["cluster"], at=time)
+    print_items(entries, HISTORY, output, "No changes by then.")
+
+
+def path_of(run: Item) -> str:
+    return f"/runs/{quote(run['uid'], safe='')}"
+
+
+def find_run(
+    api: Api, name: str, namespace: str | None, cluster: str | None, at: str | None = None
+) -> Item:
+    """The newest run of that name (by then), else the run with that uid or engine's id."""
+    if "/" in name:
+        namespace, _, name = name.partition("/")
+    if not name.strip(". "):
+        raise UserError("give a run's name or uid")
+    place = {"namespace": namespace, "cluster": cluster, "until": at, "limit": NAMESAKES}
+    page = api.get("/runs", name=name, **place)
+    if not page["items"]:
+        with contextlib.suppress(NotFoundError):
+            return api.get(path_of({"uid": name}), cluster=cluster)
+        page = api.get("/runs", engine_run_id=name, **place)
+    if not page["items"]:
+        where = (f" in namespace {namespace}" if namespace else "") + (" by then" if at else "")
+        raise NotFoundError(plain(f"no run is named {name!r}{where}; try `runwake runs list PART`"))
+    newest: Item = page["items"][0]
+    if others := len(page["items"]) - 1:
+        count = f"{others}{'+' if page['next'] else ''} other{'s' if others > 1 else ''}"
+        warn(
+            f"this is the newest run named {newest['name']}, in {newest['namespace']}; "
+            f"`runwake runs list --name {newest['name']} -o wide` shows the {count}"
+        )
+    return newest
