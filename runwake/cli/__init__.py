@@ -9,14 +9,17 @@ import typer
 
 from runwake.cli import (
     audit,
+    churn,
     doctor,
     events,
+    findings,
     local,
     migrate,
     processor,
     replay,
     runs,
     topics,
+    volumes,
     watcher,
 )
 from runwake_runtime.errors import UserError
@@ -36,7 +39,10 @@ app.command()(doctor.doctor)
 app.command()(migrate.migrate)
 app.add_typer(topics.app, name="topics")
 app.command()(local.up)
+app.command()(findings.findings)
+app.command()(churn.churn)
 app.add_typer(runs.app, name="runs")
+app.add_typer(volumes.app, name="volumes")
 app.add_typer(local.app, name="local")
 
 

@@ -1,0 +1,31 @@
+"""What is wrong now. Findings are worked out when read, so each clears when its cause does."""
+
+from collections.abc import Collection
+
+from runwake_processor.findings import claims, clusters, pods, repeats
+from runwake_processor.findings.model import KINDS, Finding, Kind
+from runwake_processor.findings.rules import Inquiry
+
+__all__ = ["KINDS", "Finding", "Inquiry", "Kind", "find"]
+
+RULES = [
+    (clusters.stale_clusters, {"stale_cluster"}),
+    (claims.absent_claims, {"stale_cache", "missing_volume"}),
+    (pods.blocked_pods, {"stuck"}),
+    (pods.lingering_pods, {"stuck"}),
+    (pods.lingering_runs, {"stuck"}),
+    (repeats.repeated_work, {"repeated_work"}),
+    (pods.leaked_pods, {"leaked_pod"}),
+]
+
+
+async def find(inquiry: Inquiry, kinds: Collection[str] = KINDS) -> list[Finding]:
+    """In the order of KINDS, which puts causes before their effects, and then oldest first."""
+    found = [
+        finding
+        for rule, raises in RULES
+        if not raises.isdisjoint(kinds)
+        async for finding in rule(inquiry)
+        if finding.kind in kinds
+    ]
+    return sorted(found, key=Finding.order)

@@ -1,0 +1,60 @@
+"""A finding: what is wrong now, the evidence for it, and one remedy."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Literal, get_args
+
+from msgspec import Struct
+from xxhash import xxh3_64_hexdigest
+
+Kind = Literal[
+    "stale_cluster", "stale_cache", "missing_volume", "stuck", "repeated_work", "leaked_pod"
+]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+Row = Mapping[str, Any]
+
+
+class Finding(Struct, kw_only=True):
+    """`id` stays the same for as long as the finding lasts. `since` is when its cause began."""
+
+    id: str
+    kind: Kind
+    cluster: str
+    namespace: str | None = None
+    run_uid: str | None = None
+    run_name: str | None = None
+    engine: str | None = None
+    task_id: str | None = None
+    task_name: str | None = None
+    since: datetime
+    summary: str
+    remedy: str
+    evidence: dict[str, Any]
+
+    def order(self) -> tuple[int, datetime, str]:
+        return KINDS.index(self.kind), self.since, self.id
+
+
+def finding_id(*identity: str | None) -> str:
+    return xxh3_64_hexdigest("\n".join(part or "" for part in identity).encode())
+
+
+def about_run(
+    kind: Kind, row: Row, key: str, since: datetime, summary: str, remedy: str, **evidence: Any
+) -> Finding:
+    """`key` tells this finding from the run's others of its kind."""
+    return Finding(
+        id=finding_id(kind, row["cluster"], row["run_uid"], key),
+        kind=kind,
+        cluster=row["cluster"],
+        namespace=row["namespace"],
+        run_uid=row["run_uid"],
+        run_name=row["run_name"],
+        engine=row["engine"],
+        task_id=row.get("task_id"),
+        task_name=row.get("task_name"),
+        since=since,
+        summary=summary,
+        remedy=remedy,
+        evidence=evidence,
+    )

@@ -1,0 +1,140 @@
+-- name: run
+-- The runs that were asked about and are in sight.
+(
+    SELECT uid AS run_uid, cluster, namespace, name AS run_name, engine, state AS run_state,
+        created_at AS run_created_at, finished_at AS run_finished_at,
+        deletion_requested_at AS run_deletion_requested_at, deleted_at AS run_deleted_at
+    FROM $schema.runs
+    WHERE untracked IS NULL AND $visible(runs)
+        AND (:cluster::text IS NULL OR cluster = :cluster)
+        AND (:namespace::text IS NULL OR namespace = :namespace)
+        AND (:run_uid::text IS NULL OR uid = :run_uid)
+) AS run
+
+-- name: pod
+-- The pods in the index pods_unsettled.
+(
+    SELECT run_uid, cluster, uid AS pod_uid, name AS pod, task_id, phase, node, message,
+        blocked_cause, blocked_detail, blocked_since, created_at, deletion_due_at
+    FROM $schema.pods
+    WHERE deleted_at IS NULL AND untracked IS NULL
+        AND (phase IN ('Pending', 'Running', 'Unknown') OR deletion_due_at IS NOT NULL)
+) AS pod
+
+-- name: blocked
+-- For each open run and cause, the pod that has waited longest.
+(
+    SELECT DISTINCT ON (run_uid, cluster, blocked_cause, blocked_detail)
+        run.*, pod, task_id, blocked_cause, blocked_detail, blocked_since, message, created_at,
+        count(*) OVER (PARTITION BY run_uid, cluster, blocked_cause, blocked_detail) AS pods
+    FROM $include(pod) JOIN $include(run) USING (run_uid, cluster)
+    WHERE blocked_cause IS NOT NULL AND deletion_due_at IS NULL AND run_finished_at IS NULL
+    ORDER BY run_uid, cluster, blocked_cause, blocked_detail, blocked_since, pod
+) AS blocked
+
+-- name: task_name
+-- A column, given a row called `found`.
+(
+    SELECT name FROM $schema.tasks
+    WHERE (run_uid, cluster, id) = (found.run_uid, found.cluster, found.task_id)
+) AS task_name
+
+-- name: blocked_pods
+-- Pods that have been blocked since before :time, by anything but a claim that is gone.
+SELECT *, $include(task_name) FROM (SELECT * FROM $include(blocked)) AS found
+WHERE blocked_cause NOT IN ('missing_claim', 'terminating_claim') AND blocked_since < :time
+
+-- name: lingering_pods
+-- Pods that should have been gone before :time.
+SELECT *, $include(task_name) FROM (
+    SELECT * FROM $include(pod) JOIN $include(run) USING (run_uid, cluster) WHERE deletion_due_at < :time
+) AS found
+
+-- name: lingering_runs
+-- Runs whose deletion was asked for before :time, unless it is a pod that they wait for.
+SELECT * FROM $include(run)
+WHERE run_deletion_requested_at < :time AND run_deleted_at IS NULL
+    AND NOT EXISTS (
+        SELECT FROM $include(pod)
+        WHERE (pod.run_uid, pod.cluster) = (run.run_uid, run.cluster)
+            AND deletion_due_at IS NOT NULL
+    )
+
+-- name: leaked_pods
+-- Pods that nobody is deleting, of runs that ended before :time. In a run that did not succeed,
+-- only a pod that was orphaned on purpose keeps its task open.
+SELECT *, $include(task_name) FROM (
+    SELECT * FROM $include(pod) JOIN $include(run) USING (run_uid, cluster)
+    WHERE deletion_due_at IS NULL AND run_finished_at < :time AND created_at < :time
+) AS found
+WHERE run_state = 'succeeded' OR NOT EXISTS (
+    SELECT FROM $schema.tasks
+    WHERE (run_uid, cluster, id) = (found.run_uid, found.cluster, found.task_id)
+        AND state IN ('pending', 'running')
+)
+
+-- name: repeats
+-- Tasks with repeats, in runs that still exist and are open or ended after :time.
+SELECT run.*, task.id AS task_id, task.name AS task_name, task.finished_at AS succeeded_at, again.*
+FROM $include(run) JOIN $schema.tasks AS task USING (run_uid, cluster)
+CROSS JOIN LATERAL (
+    SELECT array_agg(name ORDER BY attempt) AS names, array_agg(state ORDER BY attempt) AS states,
+        array_agg(started_at ORDER BY attempt) AS starts,
+        array_agg(finished_at ORDER BY attempt) AS ends, min(created_at) AS since
+    FROM $schema.pods
+    WHERE (run_uid, cluster, task_id) = (task.run_uid, task.cluster, task.id) AND repeat
+) AS again
+WHERE task.repeats > 0 AND again.since IS NOT NULL
+    AND run_deleted_at IS NULL AND (run_finished_at IS NULL OR run_finished_at > :time)
+
+-- name: absent_claims
+-- One row for each run and claim, where a step's result names the claim or a pod waits for it,
+-- and no such claim is known to be usable. Runs are open, or failed after :time.
+WITH named AS (
+    SELECT DISTINCT ON (run_uid, cluster, claim)
+        run_uid, cluster, made_claims ->> 0 AS claim, task.id AS step_id, task.name AS step,
+        cached AS step_cached, attempts AS step_attempts, task.started_at AS step_started_at,
+        task.finished_at AS step_finished_at
+    FROM $include(run) JOIN $schema.tasks AS task USING (run_uid, cluster)
+    WHERE made_claims IS NOT NULL AND task.state = 'succeeded' AND run_deleted_at IS NULL
+        AND (run_finished_at IS NULL OR (run_finished_at > :time AND run_state = 'failed'))
+    ORDER BY run_uid, cluster, claim, task.finished_at DESC
+), awaited AS (
+    SELECT run_uid, cluster, blocked_detail AS claim, pod, pods, task_id, blocked_cause,
+        blocked_since, message, created_at AS pod_created_at
+    FROM $include(blocked) WHERE blocked_cause IN ('missing_claim', 'terminating_claim')
+)
+SELECT found.*, run.*, volume.*, $include(task_name),
+    (
+        SELECT max(time) FROM $schema.history
+        WHERE (run_uid, cluster, task_id) = (found.run_uid, found.cluster, found.step_id)
+    ) AS step_seen_at,
+    ARRAY(
+        SELECT ARRAY[id, name, attempts::text] FROM $schema.tasks
+        WHERE found.step IS NULL AND (run_uid, cluster) = (found.run_uid, found.cluster)
+            AND cached AND made_claims IS NULL AND finished_at <= found.pod_created_at
+        ORDER BY finished_at DESC, name LIMIT 20
+    ) AS cached_steps,
+    own.*
+FROM (SELECT * FROM named FULL JOIN awaited USING (run_uid, cluster, claim)) AS found
+JOIN $include(run) USING (run_uid, cluster)
+LEFT JOIN LATERAL (
+    SELECT uid AS claim_uid, created_at AS claim_created_at, owner_uid AS claim_owner_uid,
+        untracked AS claim_untracked, deleted_at AS claim_deleted_at,
+        deletion_inferred AS claim_deletion_inferred,
+        coalesce(deletion_requested_at, deleted_at) AS went_at
+    FROM $schema.volumes
+    WHERE (name, namespace, cluster) = (found.claim, run.namespace, found.cluster)
+    ORDER BY created_at DESC, deleted_at DESC LIMIT 1
+) AS volume ON true
+CROSS JOIN LATERAL (
+    -- Clocks differ, and Kubernetes gives whole seconds.
+    SELECT bool_or(started_at IS NOT NULL AND claims ? found.claim) AS mounted,
+        bool_or(
+            task_id IS DISTINCT FROM found.step_id AND started_at <= went_at + interval '2 s'
+            AND coalesce(finished_at, 'infinity') >= went_at - interval '2 s'
+        ) AS busy_when_it_went,
+        bool_or(name LIKE '%-system-%-driver-%') AS has_drivers
+    FROM $schema.pods WHERE (run_uid, cluster) = (found.run_uid, found.cluster)
+) AS own
+WHERE claim_uid IS NULL OR went_at IS NOT NULL OR claim_untracked IS NOT NULL

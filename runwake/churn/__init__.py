@@ -1,0 +1,1 @@
+"""What workflow objects cost etcd, measured with nothing but a kubeconfig."""

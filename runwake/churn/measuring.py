@@ -1,0 +1,180 @@
+"""Lists every resource, then watches for a while. What can't be read is noted, and left out."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from time import monotonic
+
+from msgspec import Raw, Struct
+
+from runwake.churn.counting import Meter, Versions
+from runwake_runtime.errors import OutageError, UserError
+from runwake_runtime.kubernetes import Kubernetes, RefusedError
+from runwake_watcher.decoding import Decoder, Lines, decode_page
+from runwake_watcher.engines import built_in_schedulers
+from runwake_watcher.engines.contract import AnyEngine
+from runwake_watcher.journal import Journal
+from runwake_watcher.memory import Memory
+from runwake_watcher.probing import served_verbs
+from runwake_watcher.recording import Recorder, all_recorders
+from runwake_watcher.watching import SILENCE_SECONDS, WATCH_SECONDS
+
+PAGE_OBJECTS = 50
+RETRY_SECONDS = 1
+
+_UNDECODED = Decoder(Raw, lambda raw: raw)
+
+
+class Unread(Struct):
+    """What the report lacks, and why. A null namespace means all of them."""
+
+    resource: str
+    namespace: str | None
+    cause: str
+
+
+class Sampler:
+    """Feeds one meter. After a `list` that succeeded, `watch` runs until it is cancelled."""
+
+    def __init__(
+        self, kubernetes: Kubernetes, recorder: Recorder, namespace: str | None, versions: Versions
+    ) -> None:
+        self.meter = Meter(recorder, versions)
+        self.namespace = namespace
+        self.fault: str | None = None
+        self._kubernetes, self._decode = kubernetes, recorder.decoder.item
+        self._path = recorder.resource.path(namespace)
+        self._revision = ""
+        self._listed_at = 0.0
+
+    async def list(self) -> None:
+        missing, next_page = set(self.meter.objects), None
+        while next_page != "":
+            query = {"limit": PAGE_OBJECTS, "continue": next_page}
+            page = decode_page(await self._kubernetes.call("GET", self._path, query))
+            if next_page is None:
+                self._listed_at = monotonic()
+            missing.difference_update(map(self.meter.listed, page.items or ()))
+            self._revision, next_page = page.metadata.resource_version, page.metadata.next_page
+        for uid in missing:
+            self.meter.forget(uid)
+
+    async def watch(self) -> None:
+        # A watch starts at its list's revision, so it also yields the writes made since then.
+        started_at = self._listed_at
+        try:
+            while True:
+                try:
+                    if not self._revision:
+                        await self.list()
+                    await self._read_watch()
+                except OutageError as error:
+                    code = _code(error)
+                    if code in (403, 404):
+                        self.fault = "no permission to watch, so writes are not counted"
+                        return
+                    self.fault = "the watch was interrupted, so writes may be missing"
+                    if code == 410:
+                        self._revision = ""
+                await asyncio.sleep(RETRY_SECONDS)
+        finally:
+            self.meter.seconds = monotonic() - started_at
+
+    async def _read_watch(self) -> None:
+        query = {
+            "watch": "true",
+            "resourceVersion": self._revision,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": WATCH_SECONDS,
+        }
+        lines = Lines()
+        async with self._kubernetes.open(
+            "GET", self._path, query, read_seconds=SILENCE_SECONDS
+        ) as response:
+            async for chunk in response.content.iter_any():
+                for line in lines.feed(chunk):
+                    self._count(line)
+
+    def _count(self, line: bytes | memoryview) -> None:
+        notice = _UNDECODED.notice(line)
+        if notice.type == "ERROR":
+            raise RefusedError(self._kubernetes.server, notice.object)
+        source = self._decode(notice.object)
+        if notice.type == "DELETED":
+            self.meter.deleted(source)
+        elif notice.type != "BOOKMARK":
+            self.meter.written(source, notice.object)
+        self._revision = source.metadata.resource_version
+
+
+class Measurement:
+    def __init__(self, kubernetes: Kubernetes, engines: Sequence[AnyEngine]) -> None:
+        self._kubernetes = kubernetes
+        memory = Memory("churn")
+        memory.header.partitions = 1
+        self._recorders = all_recorders(Journal(memory), engines, built_in_schedulers())
+        self._versions = Versions()
+        self.listed = False
+        self._samplers: list[Sampler] = []
+        self._unlisted: list[Unread] = []
+
+    @property
+    def meters(self) -> list[Meter]:
+        return [sampler.meter for sampler in self._samplers]
+
+    @property
+    def unread(self) -> list[Unread]:
+        return self._unlisted + [
+            Unread(each.meter.resource.name, each.namespace, each.fault)
+            for each in self._samplers
+            if each.fault
+        ]
+
+    async def run(
+        self, namespaces: Sequence[str], seconds: float, progress: Callable[[int, int], None]
+    ) -> None:
+        """Once `listed`, the meters hold a result even if this is cancelled."""
+        async with self._kubernetes:
+            await self._list_all(namespaces)
+            self.listed = True
+            async with asyncio.TaskGroup() as group:
+                watches = [group.create_task(sampler.watch()) for sampler in self._samplers]
+                end = monotonic() + seconds
+                while (left := end - monotonic()) > 0:
+                    progress(round(seconds - left), round(seconds))
+                    await asyncio.sleep(min(left, 1))
+                for watch in watches:
+                    watch.cancel()
+
+    async def _list_all(self, namespaces: Sequence[str]) -> None:
+        """With no namespaces: the whole cluster, or else the context's own namespace."""
+        for recorder in self._recorders:
+            for namespace in namespaces:
+                await self._list(recorder, namespace)
+            if not namespaces and not await self._list(recorder, None):
+                await self._list(recorder, self._kubernetes.own_namespace)
+        if not self._samplers:
+            where = ", ".join(namespaces) or f"the cluster or in {self._kubernetes.own_namespace}"
+            raise UserError(
+                f"this kubeconfig may list no runs, schedules, pods or volume claims in {where}; "
+                "name a namespace that it may read with --namespace"
+            )
+
+    async def _list(self, recorder: Recorder, namespace: str | None) -> bool:
+        """Returns False if that was forbidden."""
+        sampler = Sampler(self._kubernetes, recorder, namespace, self._versions)
+        try:
+            await sampler.list()
+            self._samplers.append(sampler)
+        except RefusedError as error:
+            if error.status.code not in (403, 404):
+                raise
+            # Authorization comes first, so a resource that is not installed can answer 403 too.
+            if error.status.code == 403 and await served_verbs(self._kubernetes, recorder.resource):
+                name = recorder.resource.name
+                self._unlisted.append(Unread(name, namespace, "no permission to list"))
+                return False
+        return True
+
+
+def _code(error: OutageError) -> int | None:
+    return error.status.code if isinstance(error, RefusedError) else None

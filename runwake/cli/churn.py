@@ -1,0 +1,128 @@
+"""`runwake churn`."""
+
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from runwake.cli import options
+from runwake.cli.output import Column, Printer, plain, print_json, span, warn
+from runwake_runtime.errors import UserError
+
+LONGEST_SECONDS = 24 * 3600
+FIELDS_SHOWN = 4
+INTERRUPTED = 130
+
+
+def _size(size: int) -> str:
+    from humanize import naturalsize
+
+    return naturalsize(size)
+
+
+def _most_common(key: str, count: int) -> Callable[[dict[str, Any]], str]:
+    return lambda usage: ", ".join(list(usage[key])[:count])
+
+
+RESOURCE, NAMESPACE = Column("KIND", "resource"), Column("NAMESPACE", "namespace")
+STORED = Column("STORED", "stored_bytes", show=_size)
+TRAFFIC = [
+    STORED,
+    Column("WRITES", "writes"),
+    Column("REWRITTEN/HOUR", "rewritten_bytes_per_hour", show=_size),
+    Column("NO NEWS", "unchanged_share", show="{:.0%}".format),
+]
+TOTALS = [Column("OBJECTS", "objects"), *TRAFFIC, Column("NO TTL", "finished_without_ttl")]
+WRITERS = [
+    Column("MANAGER", _most_common("managers", 2)),
+    Column("FIELDS", _most_common("fields", FIELDS_SHOWN)),
+]
+TABLES = {
+    "kinds": ("Kinds", [RESOURCE, *TOTALS, *WRITERS]),
+    "namespaces": ("Namespaces", [NAMESPACE, *TOTALS]),
+    "objects": (
+        "Most rewritten",
+        [RESOURCE, NAMESPACE, Column("NAME", "name"), *TRAFFIC, *WRITERS],
+    ),
+    "largest": ("Largest", [RESOURCE, NAMESPACE, Column("NAME", "name"), STORED]),
+}
+
+
+def churn(
+    duration: Annotated[str, typer.Option(help="How long to watch: 30s, 5m, 1h.")] = "1m",
+    namespace: Annotated[
+        list[str] | None,
+        typer.Option("--namespace", "-n", help="Repeatable. Default: all that you may list."),
+    ] = None,
+    top: Annotated[
+        int | None,
+        typer.Option(min=1, max=1000, help="Rows per ranking. Default: 10, or 100 in JSON."),
+    ] = None,
+    output: Annotated[
+        Literal["table", "json"], typer.Option("--output", "-o", case_sensitive=False)
+    ] = "table",
+    mapping: Annotated[
+        list[Path] | None,
+        typer.Option(envvar="RUNWAKE_MAPPINGS", help="A mapping file or folder; repeatable."),
+    ] = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Rank what workflow objects store and rewrite in etcd. Needs only a kubeconfig."""
+    import msgspec
+
+    from runwake.churn.measuring import Measurement
+    from runwake.churn.report import build_report
+    from runwake.cli.progress import run_with_progress
+    from runwake_runtime.kubernetes import Kubernetes
+    from runwake_watcher.engines import built_in_engines
+    from runwake_watcher.mappings import load_engines
+
+    seconds, namespaces = _seconds(duration), _namespaces(namespace or [])
+    engines = [*built_in_engines(), *load_engines(mapping or ())]
+    measurement = Measurement(Kubernetes(kubeconfig, context), engines)
+    run_with_progress("Watching", lambda tell: measurement.run(namespaces, seconds, tell))
+    if not measurement.listed:
+        raise typer.Exit(INTERRUPTED)
+    rows = top or (100 if output == "json" else 10)
+    report = msgspec.to_builtins(build_report(measurement.meters, measurement.unread, rows))
+    for unread in report["unread"]:
+        warn(
+            f"{unread['resource']} in {unread['namespace'] or 'all namespaces'}: {unread['cause']}"
+        )
+    if output == "json":
+        print_json(report)
+    else:
+        _print_report(report)
+
+
+def _print_report(report: dict[str, Any]) -> None:
+    print(f"Watched for {span(round(report['seconds']))}. Sizes are those of the objects as JSON.")
+    if not report["kinds"]:
+        print("No runs, schedules, pods or volume claims were found.", file=sys.stderr)
+    for key, (title, columns) in TABLES.items():
+        if report[key]:
+            print(f"\n{title}")
+            Printer(columns, "table").print(report[key])
+    for advice in report["remedies"]:
+        print(f"\n{plain(advice['resource'])}: {advice['problem']}\n  Remedy: {advice['remedy']}")
+
+
+def _seconds(duration: str) -> float:
+    import pytimeparse2
+
+    seconds = pytimeparse2.parse(duration[:64])
+    if not isinstance(seconds, int | float) or not 1 <= seconds <= LONGEST_SECONDS:
+        raise UserError(f"--duration must be from 1s to 24h, such as 30s or 5m, not {duration!r}")
+    return seconds
+
+
+def _namespaces(given: list[str]) -> list[str]:
+    names = sorted({name.strip() for names in given for name in names.split(",")} - {""})
+    for name in names:
+        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+            raise UserError(f"{name!r} is not the name of a namespace")
+    return names

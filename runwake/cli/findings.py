@@ -1,0 +1,69 @@
+"""`runwake findings`, and the findings' lines in `runs show`."""
+
+import sys
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from runwake.cli import client
+from runwake.cli.client import DEFAULT_URL, Api, Item
+from runwake.cli.output import Column, Output, age, plain, print_items
+
+NOTHING = "No findings."
+FINDINGS = [
+    Column("KIND", "kind"),
+    Column("CLUSTER", "cluster"),
+    Column("NAMESPACE", "namespace"),
+    Column("RUN", "run_name"),
+    Column("TASK", "task_name"),
+    Column("AGE", "since", show=age),
+    Column("RUN UID", "run_uid"),
+    Column("SUMMARY", "summary"),
+    Column("REMEDY", "remedy"),
+]
+
+
+def findings(
+    namespace: client.Namespace = None,
+    all_namespaces: client.AllNamespaces = False,
+    cluster: client.Cluster = None,
+    kind: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="stale_cache, missing_volume, repeated_work, stuck, leaked_pod or stale_cluster."
+        ),
+    ] = None,
+    limit: client.Limit = 100,
+    output: Output = "table",
+    api_url: client.ApiUrl = DEFAULT_URL,
+) -> None:
+    """Show what is wrong now, and what to do about it."""
+    wanted = {"namespace": None if all_namespaces else namespace, "cluster": cluster, "kind": kind}
+    found = list(Api.at(api_url).items("/findings", limit, **wanted))
+    if output != "table":
+        print_items(found, FINDINGS, output, NOTHING)
+    elif found:
+        several_clusters = len({finding["cluster"] for finding in found}) > 1
+        print("\n\n".join(_paragraph(finding, several_clusters) for finding in found))
+    else:
+        print(NOTHING, file=sys.stderr)
+
+
+def finding_lines(run: Item) -> Iterator[str]:
+    for finding in run["findings"]:
+        yield f"{finding['kind']}: {finding['summary']}"
+        yield f"  Remedy: {finding['remedy']}"
+
+
+def _paragraph(finding: Item, with_cluster: bool) -> str:
+    """Not wrapped, so that a command in the remedy can be copied."""
+    place = [finding["namespace"], finding["run_name"]] if finding["run_name"] else []
+    if with_cluster or not place:
+        place.insert(0, finding["cluster"])
+    lines = [
+        f"{finding['kind']}   {'/'.join(place)}   {age(finding['since'])}",
+        f"  {finding['summary']}",
+        f"  Remedy: {finding['remedy']}",
+    ]
+    return "\n".join(map(plain, lines))
