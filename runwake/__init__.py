@@ -1,0 +1,37 @@
+"""Follow workflow runs from Python: `async for change in runwake.changes(group="billing")`.
+
+The names are imported on first use, so that the command does not pay for a Kafka client.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from runwake.consuming import (
+        Change,
+        Event,
+        LostRecordsError,
+        UserError,
+        Wakeup,
+        changes,
+        events,
+        wakeups,
+    )
+
+__all__ = [
+    "Change",
+    "Event",
+    "LostRecordsError",
+    "UserError",
+    "Wakeup",
+    "changes",
+    "events",
+    "wakeups",
+]
+
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'runwake' has no attribute {name!r}")
+        return getattr(import_module("runwake.consuming"), name)

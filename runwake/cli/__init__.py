@@ -10,14 +10,18 @@ import typer
 from runwake.cli import (
     audit,
     churn,
+    clusters,
+    dead_letters,
     doctor,
     events,
     findings,
     local,
     migrate,
+    notify,
     processor,
     replay,
     runs,
+    schedules,
     topics,
     volumes,
     watcher,
@@ -32,6 +36,7 @@ app = typer.Typer(
 )
 app.command()(watcher.watcher)
 app.command()(processor.processor)
+app.command()(notify.notify)
 app.command()(events.events)
 app.command()(replay.replay)
 app.command()(audit.audit)
@@ -42,6 +47,9 @@ app.command()(local.up)
 app.command()(findings.findings)
 app.command()(churn.churn)
 app.add_typer(runs.app, name="runs")
+app.add_typer(schedules.app, name="schedules")
+app.add_typer(clusters.app, name="clusters")
+app.command()(dead_letters.dead_letters)
 app.add_typer(volumes.app, name="volumes")
 app.add_typer(local.app, name="local")
 

@@ -1,0 +1,81 @@
+"""Consumer groups on the change feed and the log. Each item comes at least once, in order per run.
+
+An item counts as handled when the loop asks for the next one. So after `break`, an exception or
+a crash, the item in hand comes again.
+"""
+
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import TypeVar, Unpack
+
+import msgspec
+
+from runwake.consuming.delivering import deliver
+from runwake.consuming.subscription import Settings, Subscription
+from runwake.consuming.waking import Wakeup, is_worth_waking, wakeups_from
+from runwake.consuming.whereabouts import LostRecordsError
+from runwake_runtime.errors import UserError
+from runwake_schemas import Change, ChangeEvent, Event, decode_event
+
+__all__ = [
+    "Change",
+    "Event",
+    "LostRecordsError",
+    "Settings",
+    "UserError",
+    "Wakeup",
+    "changes",
+    "events",
+    "wakeups",
+]
+
+T = TypeVar("T")
+
+_decode_change_event = msgspec.json.Decoder(ChangeEvent).decode
+
+
+def changes(group: str, **settings: Unpack[Settings]) -> AsyncGenerator[Change, None]:
+    """Every actionable change to a run, a task or a pod."""
+    return _one_by_one(Subscription.to("changes", group, **settings), _decode_change)
+
+
+def events(group: str, **settings: Unpack[Settings]) -> AsyncGenerator[Event, None]:
+    """Every event of the log, as the watcher saw it."""
+    return _one_by_one(Subscription.to("events", group, **settings), decode_event)
+
+
+def wakeups(
+    group: str, *, window: float = 5.0, **settings: Unpack[Settings]
+) -> AsyncGenerator[Wakeup, None]:
+    """Each run at most once in `window` seconds, and only for what a controller can act on.
+
+    That is an outcome, a fatal block or a deletion. A window opens with the first of those, and
+    is committed when all its wake-ups have been handled.
+    """
+    if not 0 <= window < float("inf"):
+        raise UserError(f"the window must be 0 or more seconds, not {window!r}")
+    return _run_by_run(Subscription.to("changes", group, **settings), window)
+
+
+def _decode_change(record: bytes) -> Change:
+    return _decode_change_event(record).data
+
+
+def _decode_if_worth_waking(record: bytes) -> Change | None:
+    change = _decode_change(record)
+    return change if is_worth_waking(change) else None
+
+
+async def _one_by_one(
+    subscription: Subscription, decode: Callable[[bytes], T | None]
+) -> AsyncGenerator[T, None]:
+    async with aclosing(deliver(subscription, decode, None)) as deliveries:
+        async for [item] in deliveries:
+            yield item
+
+
+async def _run_by_run(subscription: Subscription, window: float) -> AsyncGenerator[Wakeup, None]:
+    async with aclosing(deliver(subscription, _decode_if_worth_waking, window)) as deliveries:
+        async for gathered in deliveries:
+            for wakeup in wakeups_from(gathered):
+                yield wakeup

@@ -1,0 +1,1 @@
+"""`runwake notify`: a consumer group that posts changes to a webhook."""

@@ -1,0 +1,1430 @@
+asyncapi: 3.0.0
+info:
+  title: runwake
+  version: '1'
+  description: CloudEvents 1.0 on Kafka. Read with isolation.level=read_committed.
+defaultContentType: application/cloudevents+json
+channels:
+  events:
+    address: '{prefix}.events'
+    description: The log of what the watchers saw.
+    parameters:
+      prefix:
+        default: runwake
+    messages:
+      RunEvent:
+        name: io.runwake.v1.run
+        headers:
+          type: object
+          properties:
+            content-type:
+              const: application/cloudevents+json
+        payload:
+          $ref: '#/components/schemas/RunEvent'
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: 'The cluster''s name, a slash and a uid: the run''s, for
+                whatever belongs to a run.'
+      TaskEvent:
+        name: io.runwake.v1.task
+        headers:
+          type: object
+          properties:
+            content-type:
+              const: application/cloudevents+json
+        payload:
+          $ref: '#/components/schemas/TaskEvent'
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: 'The cluster''s name, a slash and a uid: the run''s, for
+                whatever belongs to a run.'
+      PodEvent:
+        name: io.runwake.v1.pod
+        headers:
+          type: object
+          properties:
+            content-type:
+              const: application/cloudevents+json
+        payload:
+          $ref: '#/components/schemas/PodEvent'
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: 'The cluster''s name, a slash and a uid: the run''s, for
+                whatever belongs to a run.'
+      ScheduleEvent:
+        name: io.runwake.v1.schedule
+        headers:
+          type: object
+          properties:
+            content-type:
+              const: application/cloudevents+json
+        payload:
+          $ref: '#/components/schemas/ScheduleEvent'
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: 'The cluster''s name, a slash and a uid: the run''s, for
+                whatever belongs to a run.'
+      VolumeEvent:
+        name: io.runwake.v1.volume
+        headers:
+          type: object
+          properties:
+            content-type:
+              const: application/cloudevents+json
+        payload:
+          $ref: '#/components/schemas/VolumeEvent'
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: 'The cluster''s name, a slash and a uid: the run''s, for
+                whatever belongs to a run.'
+      CoverageEvent:
+        name: io.runwake.v1.coverage
+        headers:
+          type: object
+          properties:
+            content-type:
+              const: application/cloudevents+json
+        payload:
+          $ref: '#/components/schemas/CoverageEvent'
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: 'The cluster''s name, a slash and a uid: the run''s, for
+                whatever belongs to a run.'
+  changes:
+    address: '{prefix}.changes'
+    description: Each actionable change once, in order within its run.
+    parameters:
+      prefix:
+        default: runwake
+    messages:
+      ChangeEvent:
+        name: io.runwake.v1.change
+        headers:
+          type: object
+          properties:
+            content-type:
+              const: application/cloudevents+json
+        payload:
+          $ref: '#/components/schemas/ChangeEvent'
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: 'The cluster''s name, a slash and a uid: the run''s, for
+                whatever belongs to a run.'
+operations:
+  sendEvents:
+    action: send
+    channel:
+      $ref: '#/channels/events'
+  sendChanges:
+    action: send
+    channel:
+      $ref: '#/channels/changes'
+components:
+  schemas:
+    RunEvent:
+      title: RunEvent
+      type: object
+      properties:
+        type:
+          enum:
+          - io.runwake.v1.run
+        specversion:
+          enum:
+          - '1.0'
+        id:
+          type: string
+          maxLength: 128
+        source:
+          type: string
+          maxLength: 256
+        time:
+          type: string
+          format: date-time
+        subject:
+          type: string
+          maxLength: 128
+        action:
+          enum:
+          - ADDED
+          - DELETED
+          - MODIFIED
+        cluster:
+          type: string
+          maxLength: 128
+        epoch:
+          type: integer
+          minimum: -2147483648
+          maximum: 2147483647
+        revision:
+          type: string
+          pattern: ^[0-9]{1,19}$
+        namespace:
+          type: string
+          maxLength: 128
+          default: ''
+        name:
+          type: string
+          maxLength: 256
+          default: ''
+        resource:
+          type: string
+          maxLength: 256
+          default: ''
+        runuid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        inferred:
+          type: boolean
+          default: false
+        untracked:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        backfill:
+          type: boolean
+          default: false
+        data:
+          anyOf:
+          - $ref: '#/components/schemas/Run'
+          - type: 'null'
+          default: null
+      required:
+      - type
+      - specversion
+      - id
+      - source
+      - time
+      - subject
+      - action
+      - cluster
+      - epoch
+      - revision
+    Run:
+      title: Run
+      description: 'A run as its engine shows it.
+
+
+        `state` is the engine''s `phase` in runwake''s terms. `engine_run_id` and
+        `display_name` are
+
+        the engine''s own names for the run. `judges_tasks` says that the engine gives
+        a verdict per
+
+        task; `partial`, that this status does not list them. `unmarked_pods` says
+        what a pod is
+
+        that no task claims. `unreadable` is the cause if the object could not be
+        understood.'
+      type: object
+      properties:
+        engine:
+          type: string
+          maxLength: 128
+        kind:
+          type: string
+          maxLength: 128
+        state:
+          enum:
+          - failed
+          - pending
+          - running
+          - succeeded
+          - suspended
+          - terminated
+          - untracked
+        phase:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        reason:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        message:
+          anyOf:
+          - type: string
+            maxLength: 2048
+          - type: 'null'
+          default: null
+        engine_run_id:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
+        display_name:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          default: {}
+        owner:
+          anyOf:
+          - $ref: '#/components/schemas/Owner'
+          - type: 'null'
+          default: null
+        created_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        started_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        finished_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        stop_requested:
+          type: boolean
+          default: false
+        deletion_requested_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        orphaning:
+          type: boolean
+          default: false
+        judges_tasks:
+          type: boolean
+          default: false
+        partial:
+          type: boolean
+          default: false
+        unmarked_pods:
+          enum:
+          - one_task
+          - task_each
+          - unclaimed
+          default: unclaimed
+        unreadable:
+          anyOf:
+          - type: string
+            maxLength: 2048
+          - type: 'null'
+          default: null
+      required:
+      - engine
+      - kind
+      - state
+    Owner:
+      title: Owner
+      description: The schedule or run that controls a run.
+      type: object
+      properties:
+        kind:
+          type: string
+          maxLength: 256
+        name:
+          type: string
+          maxLength: 256
+        uid:
+          type: string
+          maxLength: 128
+      required:
+      - kind
+      - name
+      - uid
+    TaskEvent:
+      title: TaskEvent
+      description: Identity and version are those of the task's run.
+      type: object
+      properties:
+        type:
+          enum:
+          - io.runwake.v1.task
+        specversion:
+          enum:
+          - '1.0'
+        id:
+          type: string
+          maxLength: 128
+        source:
+          type: string
+          maxLength: 256
+        time:
+          type: string
+          format: date-time
+        subject:
+          type: string
+          maxLength: 128
+        action:
+          enum:
+          - ADDED
+          - DELETED
+          - MODIFIED
+        cluster:
+          type: string
+          maxLength: 128
+        epoch:
+          type: integer
+          minimum: -2147483648
+          maximum: 2147483647
+        revision:
+          type: string
+          pattern: ^[0-9]{1,19}$
+        namespace:
+          type: string
+          maxLength: 128
+          default: ''
+        name:
+          type: string
+          maxLength: 256
+          default: ''
+        resource:
+          type: string
+          maxLength: 256
+          default: ''
+        runuid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        inferred:
+          type: boolean
+          default: false
+        untracked:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        backfill:
+          type: boolean
+          default: false
+        data:
+          $ref: '#/components/schemas/Task'
+      required:
+      - type
+      - specversion
+      - id
+      - source
+      - time
+      - subject
+      - action
+      - cluster
+      - epoch
+      - revision
+      - data
+    Task:
+      title: Task
+      description: 'One unit of work as its engine shows it. An outcome in `state`
+        is a final verdict.
+
+
+        `group` is the path of the enclosing steps, joined by "/". `pods` claims pods
+        that carry no
+
+        mark, and `rejected` names those whose work the engine refused; both use a
+        pod''s `alias`,
+
+        or else its name, and add up over events. `pod_gone` marks a verdict that
+        says only that
+
+        the pod was lost. `made_claims` are the volume claims that the task''s result
+        names.'
+      type: object
+      properties:
+        id:
+          type: string
+          maxLength: 256
+        name:
+          type: string
+          maxLength: 256
+        state:
+          enum:
+          - failed
+          - pending
+          - running
+          - skipped
+          - succeeded
+          - terminated
+          - untracked
+        group:
+          anyOf:
+          - type: string
+            maxLength: 2048
+          - type: 'null'
+          default: null
+        phase:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        reason:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        message:
+          anyOf:
+          - type: string
+            maxLength: 2048
+          - type: 'null'
+          default: null
+        started_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        finished_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        pods:
+          type: array
+          items:
+            type: string
+            maxLength: 256
+          default: []
+        rejected:
+          type: array
+          items:
+            type: string
+            maxLength: 256
+          default: []
+        pod_gone:
+          type: boolean
+          default: false
+        daemon:
+          type: boolean
+          default: false
+        cached:
+          type: boolean
+          default: false
+        made_claims:
+          type: array
+          items:
+            type: string
+            maxLength: 256
+          default: []
+      required:
+      - id
+      - name
+      - state
+    PodEvent:
+      title: PodEvent
+      type: object
+      properties:
+        type:
+          enum:
+          - io.runwake.v1.pod
+        specversion:
+          enum:
+          - '1.0'
+        id:
+          type: string
+          maxLength: 128
+        source:
+          type: string
+          maxLength: 256
+        time:
+          type: string
+          format: date-time
+        subject:
+          type: string
+          maxLength: 128
+        action:
+          enum:
+          - ADDED
+          - DELETED
+          - MODIFIED
+        cluster:
+          type: string
+          maxLength: 128
+        epoch:
+          type: integer
+          minimum: -2147483648
+          maximum: 2147483647
+        revision:
+          type: string
+          pattern: ^[0-9]{1,19}$
+        namespace:
+          type: string
+          maxLength: 128
+          default: ''
+        name:
+          type: string
+          maxLength: 256
+          default: ''
+        resource:
+          type: string
+          maxLength: 256
+          default: ''
+        runuid:
+          type: string
+          maxLength: 128
+        inferred:
+          type: boolean
+          default: false
+        untracked:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        backfill:
+          type: boolean
+          default: false
+        data:
+          anyOf:
+          - $ref: '#/components/schemas/Pod'
+          - type: 'null'
+          default: null
+      required:
+      - type
+      - specversion
+      - id
+      - source
+      - time
+      - subject
+      - action
+      - cluster
+      - epoch
+      - revision
+      - runuid
+    Pod:
+      title: Pod
+      description: 'A pod whose controller is, or was, a run.
+
+
+        `disruption` is set once Kubernetes has announced that it will delete the
+        pod. `mark` is
+
+        absent when the pod no longer shows one. `claims` are the volume claims that
+        it mounts.'
+      type: object
+      properties:
+        stage:
+          enum:
+          - created
+          - initializing
+          - scheduled
+          - started
+          - starting
+        phase:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        mark:
+          anyOf:
+          - $ref: '#/components/schemas/Mark'
+          - type: 'null'
+          default: null
+        node:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
+        ready:
+          type: boolean
+          default: false
+        restarts:
+          type: integer
+          minimum: -2147483648
+          maximum: 2147483647
+          default: 0
+        created_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        started_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        blocked:
+          anyOf:
+          - $ref: '#/components/schemas/Blocked'
+          - type: 'null'
+          default: null
+        exit:
+          anyOf:
+          - $ref: '#/components/schemas/Exit'
+          - type: 'null'
+          default: null
+        disruption:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        deletion:
+          anyOf:
+          - $ref: '#/components/schemas/Deletion'
+          - type: 'null'
+          default: null
+        orphaned:
+          type: boolean
+          default: false
+        claims:
+          type: array
+          items:
+            type: string
+            maxLength: 256
+          default: []
+      required:
+      - stage
+    Mark:
+      title: Mark
+      description: 'What an engine wrote on a pod.
+
+
+        `task_id` ties it to a task; `alias` is what the run''s status calls it. `rerun`
+        says that
+
+        the engine means to run this work again. `cached` and `made_claims` are as
+        on a task.'
+      type: object
+      properties:
+        task_id:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
+        task_name:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
+        alias:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
+        rerun:
+          type: boolean
+          default: false
+        cached:
+          type: boolean
+          default: false
+        made_claims:
+          type: array
+          items:
+            type: string
+            maxLength: 256
+          default: []
+      required: []
+    Blocked:
+      title: Blocked
+      description: 'Why a pod makes no progress. `cause` and `detail` hold nothing
+        that merely counts.
+
+
+        For a cause that is about a volume claim, `detail` is the claim''s name.'
+      type: object
+      properties:
+        cause:
+          type: string
+          maxLength: 128
+        detail:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
+        message:
+          anyOf:
+          - type: string
+            maxLength: 2048
+          - type: 'null'
+          default: null
+      required:
+      - cause
+    Exit:
+      title: Exit
+      description: How a pod's main container ended.
+      type: object
+      properties:
+        reason:
+          type: string
+          maxLength: 128
+        code:
+          anyOf:
+          - type: integer
+            minimum: -2147483648
+            maximum: 2147483647
+          - type: 'null'
+          default: null
+        message:
+          anyOf:
+          - type: string
+            maxLength: 2048
+          - type: 'null'
+          default: null
+        finished_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+      required:
+      - reason
+    Deletion:
+      title: Deletion
+      description: A pod's deletion. With no grace, `requested_at` may be later than
+        the true request.
+      type: object
+      properties:
+        requested_at:
+          type: string
+          format: date-time
+        grace_seconds:
+          type: integer
+          minimum: -2147483648
+          maximum: 2147483647
+          default: 0
+      required:
+      - requested_at
+    ScheduleEvent:
+      title: ScheduleEvent
+      type: object
+      properties:
+        type:
+          enum:
+          - io.runwake.v1.schedule
+        specversion:
+          enum:
+          - '1.0'
+        id:
+          type: string
+          maxLength: 128
+        source:
+          type: string
+          maxLength: 256
+        time:
+          type: string
+          format: date-time
+        subject:
+          type: string
+          maxLength: 128
+        action:
+          enum:
+          - ADDED
+          - DELETED
+          - MODIFIED
+        cluster:
+          type: string
+          maxLength: 128
+        epoch:
+          type: integer
+          minimum: -2147483648
+          maximum: 2147483647
+        revision:
+          type: string
+          pattern: ^[0-9]{1,19}$
+        namespace:
+          type: string
+          maxLength: 128
+          default: ''
+        name:
+          type: string
+          maxLength: 256
+          default: ''
+        resource:
+          type: string
+          maxLength: 256
+          default: ''
+        runuid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        inferred:
+          type: boolean
+          default: false
+        untracked:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        backfill:
+          type: boolean
+          default: false
+        data:
+          anyOf:
+          - $ref: '#/components/schemas/Schedule'
+          - type: 'null'
+          default: null
+      required:
+      - type
+      - specversion
+      - id
+      - source
+      - time
+      - subject
+      - action
+      - cluster
+      - epoch
+      - revision
+    Schedule:
+      title: Schedule
+      description: Something that starts runs. `when` is its cron expression or interval.
+      type: object
+      properties:
+        engine:
+          type: string
+          maxLength: 128
+        kind:
+          type: string
+          maxLength: 128
+        enabled:
+          type: boolean
+        when:
+          anyOf:
+          - type: string
+            maxLength: 2048
+          - type: 'null'
+          default: null
+        message:
+          anyOf:
+          - type: string
+            maxLength: 2048
+          - type: 'null'
+          default: null
+        created_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        deletion_requested_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+      required:
+      - engine
+      - kind
+      - enabled
+    VolumeEvent:
+      title: VolumeEvent
+      type: object
+      properties:
+        type:
+          enum:
+          - io.runwake.v1.volume
+        specversion:
+          enum:
+          - '1.0'
+        id:
+          type: string
+          maxLength: 128
+        source:
+          type: string
+          maxLength: 256
+        time:
+          type: string
+          format: date-time
+        subject:
+          type: string
+          maxLength: 128
+        action:
+          enum:
+          - ADDED
+          - DELETED
+          - MODIFIED
+        cluster:
+          type: string
+          maxLength: 128
+        epoch:
+          type: integer
+          minimum: -2147483648
+          maximum: 2147483647
+        revision:
+          type: string
+          pattern: ^[0-9]{1,19}$
+        namespace:
+          type: string
+          maxLength: 128
+          default: ''
+        name:
+          type: string
+          maxLength: 256
+          default: ''
+        resource:
+          type: string
+          maxLength: 256
+          default: ''
+        runuid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        inferred:
+          type: boolean
+          default: false
+        untracked:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        backfill:
+          type: boolean
+          default: false
+        data:
+          anyOf:
+          - $ref: '#/components/schemas/Volume'
+          - type: 'null'
+          default: null
+      required:
+      - type
+      - specversion
+      - id
+      - source
+      - time
+      - subject
+      - action
+      - cluster
+      - epoch
+      - revision
+    Volume:
+      title: Volume
+      description: A PersistentVolumeClaim.
+      type: object
+      properties:
+        phase:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        storage_class:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
+        owner:
+          anyOf:
+          - $ref: '#/components/schemas/Owner'
+          - type: 'null'
+          default: null
+        created_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        deletion_requested_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+      required: []
+    CoverageEvent:
+      title: CoverageEvent
+      description: '`subject` is the cluster''s name, and `revision` counts the reports.'
+      type: object
+      properties:
+        type:
+          enum:
+          - io.runwake.v1.coverage
+        specversion:
+          enum:
+          - '1.0'
+        id:
+          type: string
+          maxLength: 128
+        source:
+          type: string
+          maxLength: 256
+        time:
+          type: string
+          format: date-time
+        subject:
+          type: string
+          maxLength: 128
+        action:
+          enum:
+          - ADDED
+          - DELETED
+          - MODIFIED
+        cluster:
+          type: string
+          maxLength: 128
+        epoch:
+          type: integer
+          minimum: -2147483648
+          maximum: 2147483647
+        revision:
+          type: string
+          pattern: ^[0-9]{1,19}$
+        namespace:
+          type: string
+          maxLength: 128
+          default: ''
+        name:
+          type: string
+          maxLength: 256
+          default: ''
+        resource:
+          type: string
+          maxLength: 256
+          default: ''
+        runuid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        inferred:
+          type: boolean
+          default: false
+        untracked:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        backfill:
+          type: boolean
+          default: false
+        data:
+          $ref: '#/components/schemas/Coverage'
+      required:
+      - type
+      - specversion
+      - id
+      - source
+      - time
+      - subject
+      - action
+      - cluster
+      - epoch
+      - revision
+      - data
+    Coverage:
+      title: Coverage
+      description: The watcher's report on itself. `partitions` is the count that
+        it hashes keys by.
+      type: object
+      properties:
+        partitions:
+          type: integer
+          minimum: -2147483648
+          maximum: 2147483647
+        watches:
+          type: array
+          items:
+            $ref: '#/components/schemas/Watch'
+          default: []
+        gap:
+          anyOf:
+          - $ref: '#/components/schemas/Gap'
+          - type: 'null'
+          default: null
+        cluster_uid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        cluster_ca:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        retired:
+          type: boolean
+          default: false
+      required:
+      - partitions
+    Watch:
+      title: Watch
+      description: What the watcher can see of one resource, in one namespace or in
+        all.
+      type: object
+      properties:
+        resource:
+          type: string
+          maxLength: 256
+        status:
+          enum:
+          - absent
+          - forbidden
+          - starting
+          - unreachable
+          - watching
+        namespace:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
+        observed_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+      required:
+      - resource
+      - status
+    Gap:
+      title: Gap
+      description: A time in which changes to a resource went unseen.
+      type: object
+      properties:
+        resource:
+          type: string
+          maxLength: 256
+        reason:
+          type: string
+          maxLength: 128
+        until:
+          type: string
+          format: date-time
+        since:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        namespace:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
+      required:
+      - resource
+      - reason
+      - until
+    ChangeEvent:
+      title: ChangeEvent
+      description: A change as a CloudEvent. `subject` is the run's uid.
+      type: object
+      properties:
+        type:
+          enum:
+          - io.runwake.v1.change
+        specversion:
+          enum:
+          - '1.0'
+        id:
+          type: string
+        source:
+          type: string
+        time:
+          type: string
+          format: date-time
+        subject:
+          type: string
+        data:
+          $ref: '#/components/schemas/Change'
+      required:
+      - type
+      - specversion
+      - id
+      - source
+      - time
+      - subject
+      - data
+    Change:
+      title: Change
+      description: 'A change to a run, to one of its tasks, or to a pod that no task
+        claims.
+
+
+        `trigger` says what happened; unless it is "state" or "reopened", `previous`
+        equals
+
+        `state`. `final` is true for an outcome that the engine will not retry or
+        reject. A
+
+        "confirmed" change only makes an outcome final, and is the one kind that is
+        not kept as
+
+        history. `sequence` rises with each change of a run. `backfill` marks old
+        news from a first
+
+        list, and `event_id` is the event that caused the change.'
+      type: object
+      properties:
+        id:
+          type: string
+        time:
+          type: string
+          format: date-time
+        sequence:
+          type: integer
+        cluster:
+          type: string
+        namespace:
+          type: string
+        run_uid:
+          type: string
+        run_name:
+          type: string
+        run_attempt:
+          type: integer
+        engine:
+          type: string
+        subject:
+          enum:
+          - pod
+          - run
+          - task
+        trigger:
+          enum:
+          - attempt
+          - blocked
+          - confirmed
+          - deleted
+          - deleting
+          - disagreement
+          - reason
+          - reopened
+          - repeat
+          - restart
+          - state
+          - unblocked
+        previous:
+          anyOf:
+          - enum:
+            - failed
+            - pending
+            - running
+            - succeeded
+            - suspended
+            - terminated
+            - untracked
+          - enum:
+            - failed
+            - pending
+            - running
+            - skipped
+            - succeeded
+            - terminated
+            - untracked
+          - type: 'null'
+        state:
+          anyOf:
+          - enum:
+            - failed
+            - pending
+            - running
+            - succeeded
+            - suspended
+            - terminated
+            - untracked
+          - enum:
+            - failed
+            - pending
+            - running
+            - skipped
+            - succeeded
+            - terminated
+            - untracked
+        reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+        message:
+          anyOf:
+          - type: string
+          - type: 'null'
+        final:
+          type: boolean
+        backfill:
+          type: boolean
+        event_id:
+          type: string
+        task_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        task_name:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        pod:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        blocked:
+          anyOf:
+          - $ref: '#/components/schemas/Blocked'
+          - type: 'null'
+          default: null
+      required:
+      - id
+      - time
+      - sequence
+      - cluster
+      - namespace
+      - run_uid
+      - run_name
+      - run_attempt
+      - engine
+      - subject
+      - trigger
+      - previous
+      - state
+      - reason
+      - message
+      - final
+      - backfill
+      - event_id
