@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from runwake_processor.api.access import AccessSettings, Gate
+from runwake_processor.api.access import Gate
+from runwake_processor.api.access_settings import AccessSettings
 from runwake_processor.api.serving import serving
 from runwake_processor.consuming import PART, Ingestion
 from runwake_processor.relaying import Relay
@@ -34,6 +35,7 @@ async def run_processor(settings: ProcessorSettings) -> None:
     readiness.complain(PART, "starting")
     listener = listen_on(settings.listen)
     gate = Gate(settings.access, listener.getsockname()[0])
+    await gate.check()
     await at_start(lambda: migrate(database))
     await at_start(lambda: ensure_topics(kafka, events_topic(kafka), changes_topic(kafka)))
     relay = Relay(kafka, database, readiness)

@@ -1,8 +1,10 @@
 """Times as people type them: 2027-01-31T14:00Z, 14:00, yesterday 9am, 2h, 3 days ago."""
 
-from datetime import UTC, datetime
+import contextlib
+import re
+from datetime import UTC, datetime, timedelta
 
-import dateparser
+import pytimeparse2
 
 from runwake_runtime.errors import UserError
 
@@ -10,26 +12,37 @@ LONGEST_TIME = 64
 
 
 def parse_time(text: str, zone: str = "local") -> datetime:
-    """A duration means that long ago. A time without a zone is in `zone`."""
-    found = None
+    """A duration means that long ago. A time without a zone is in `zone`; without a date, today."""
     # A bare number could be seconds, a day or a year.
-    if len(text) <= LONGEST_TIME and not text.strip().isdecimal():
-        try:
-            found = dateparser.parse(
-                text,
-                languages=["en"],
-                settings={
-                    "TIMEZONE": zone,
-                    "RETURN_AS_TIMEZONE_AWARE": True,
-                    "PREFER_DATES_FROM": "past",
-                },
-            )
-            found = found and found.astimezone(UTC)
-        except (ValueError, OverflowError):
-            found = None
-    if found is None:
-        raise UserError(
-            f"{text[:LONGEST_TIME]!r} is not a time; "
-            "write one like 2h, 'yesterday 14:00' or 2027-01-31T14:00:00Z"
-        )
-    return found
+    if len(text) <= LONGEST_TIME and not re.fullmatch(r"[-+]?[\d.]*", text.strip()):
+        with contextlib.suppress(ValueError, OverflowError):
+            if found := _exact(text) or _ago(text) or _in_words(text, zone):
+                return found.astimezone(UTC)
+    raise UserError(
+        f"{text[:LONGEST_TIME]!r} is not a time; "
+        "write one like 2h, 'yesterday 14:00' or 2027-01-31T14:00:00Z"
+    )
+
+
+def _exact(text: str) -> datetime | None:
+    with contextlib.suppress(ValueError):
+        if (time := datetime.fromisoformat(text)).tzinfo:
+            return time
+    return None
+
+
+def _ago(text: str) -> datetime | None:
+    """14:00 is a time of day, not fourteen minutes."""
+    seconds = None if ":" in text else pytimeparse2.parse(text)
+    if not isinstance(seconds, int | float):
+        return None
+    return datetime.now(UTC) - timedelta(seconds=abs(seconds))
+
+
+def _in_words(text: str, zone: str) -> datetime | None:
+    # It takes half a second to load, which programs and plain durations are spared.
+    import dateparser
+
+    return dateparser.parse(
+        text, languages=["en"], settings={"TIMEZONE": zone, "RETURN_AS_TIMEZONE_AWARE": True}
+    )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import quote
 
 import typer
 
@@ -21,6 +22,7 @@ Item = dict[str, Any]
 DEFAULT_URL = "http://127.0.0.1:8080"
 LARGEST_PAGE = 1000
 ANSWER_SECONDS = 40
+NAMESAKES = 20
 
 ApiUrl = Annotated[
     str, typer.Option("--api-url", envvar="RUNWAKE_API_URL", help="The processor's address.")
@@ -144,3 +146,34 @@ def api_time(text: str | None) -> str | None:
     from runwake_runtime.times import parse_time
 
     return parse_time(text).isoformat()
+
+
+def path_of(run: Item) -> str:
+    return f"/runs/{quote(run['uid'], safe='')}"
+
+
+def find_run(
+    api: Api, name: str, namespace: str | None, cluster: str | None, at: str | None = None
+) -> Item:
+    """The newest run of that name (by then), else the run with that uid or engine's id."""
+    if "/" in name:
+        namespace, _, name = name.partition("/")
+    if not name.strip(". "):
+        raise UserError("give a run's name or uid")
+    place = {"namespace": namespace, "cluster": cluster, "until": at, "limit": NAMESAKES}
+    page = api.get("/runs", name=name, **place)
+    if not page["items"]:
+        with contextlib.suppress(NotFoundError):
+            return api.get(path_of({"uid": name}), cluster=cluster)
+        page = api.get("/runs", engine_run_id=name, **place)
+    if not page["items"]:
+        where = (f" in namespace {namespace}" if namespace else "") + (" by then" if at else "")
+        raise NotFoundError(plain(f"no run is named {name!r}{where}; try `runwake runs list PART`"))
+    newest: Item = page["items"][0]
+    if others := len(page["items"]) - 1:
+        count = f"{others}{'+' if page['next'] else ''} other{'s' if others > 1 else ''}"
+        warn(
+            f"this is the newest run named {newest['name']}, in {newest['namespace']}; "
+            f"`runwake runs list --name {newest['name']} -o wide` shows the {count}"
+        )
+    return newest

@@ -29,19 +29,48 @@ def processor(
             help="Remove a finished run this long after its object went, such as 90d.",
         ),
     ] = None,
+    auth_kubernetes: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="RUNWAKE_AUTH_KUBERNETES",
+            metavar="CLUSTER[=CONTEXT]",
+            help="Let this cluster review its own tokens, for its own runs; repeatable.",
+        ),
+    ] = None,
+    auth_resource: Annotated[
+        str,
+        typer.Option(
+            envvar="RUNWAKE_AUTH_RESOURCE",
+            help="A caller sees the namespaces where they may list this resource[.group].",
+        ),
+    ] = "pods",
+    auth_audience: Annotated[
+        str | None,
+        typer.Option(envvar="RUNWAKE_AUTH_AUDIENCE", help="Take only tokens made for this."),
+    ] = None,
+    kubeconfig: options.Kubeconfig = None,
     log_level: options.LogLevel = "info",
 ) -> None:
     """Turn the log into run state in PostgreSQL, and serve the API and the web page."""
+    from runwake_processor.api.access_settings import AccessSettings
     from runwake_processor.retention import parse_retention
     from runwake_processor.service import ProcessorSettings, run_processor
     from runwake_runtime.lifecycle import run_until_signal
     from runwake_runtime.logs import configure_logs
+    from runwake_runtime.secret import Secret
 
     settings = ProcessorSettings(
         retention=parse_retention(retention),
         kafka=options.kafka_from(kafka_servers, topic_prefix),
         database=options.database_from(database_url, database_schema),
         listen=listen,
+        access=AccessSettings(
+            token=Secret.find("RUNWAKE_API_TOKEN"),
+            clusters=[each for given in auth_kubernetes or () for each in given.split(",") if each],
+            kubeconfig=kubeconfig,
+            resource=auth_resource,
+            audience=auth_audience,
+        ),
         accept_log_loss=accept_log_loss,
     )
     configure_logs(log_level)

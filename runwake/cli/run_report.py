@@ -27,12 +27,21 @@ TREE = [
 ]
 
 
-def print_report(run: Item, tasks: list[Item], wide: bool) -> None:
+def print_outcome(run: Item) -> None:
+    _print_title(run)
+    print(*map(plain, cause_lines(run)), sep="\n", flush=True)
+
+
+def _print_title(run: Item) -> None:
     reason = "" if run["reason"] in ROUTINE_REASONS else f" ({plain(run['reason'])})"
     print(f"{plain(run['namespace'])}/{plain(run['name'])}: {coloured(run['state'])}{reason}")
+
+
+def print_report(run: Item, tasks: list[Item], wide: bool) -> None:
+    _print_title(run)
     for section in SECTIONS:
         if lines := list(section(run)):
-            print("", *map(plain, lines), sep="\n")
+            print("", *map(plain, lines), sep="\n", flush=True)
     rows = [*_tree(run, tasks, wide), *_unclaimed(run, wide)]
     if rows:
         print()

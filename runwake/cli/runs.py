@@ -1,17 +1,19 @@
 """`runwake runs list`, `show`, `history` and `wait`."""
 
 import contextlib
+import math
 import os
-from typing import Annotated
-from urllib.parse import quote
+from typing import Annotated, Literal
 
 import typer
 
 from runwake.cli import client
-from runwake.cli.client import DEFAULT_URL, Api, Item, NotFoundError, api_time
+from runwake.cli.client import DEFAULT_URL, Api, Item, api_time, find_run, path_of
+from runwake.cli.following import RunWatch, await_outcome
 from runwake.cli.output import (
     Column,
     Output,
+    Printer,
     age,
     local_time,
     plain,
@@ -19,14 +21,14 @@ from runwake.cli.output import (
     print_json,
     seconds_between,
     span,
-    warn,
 )
-from runwake.cli.run_report import print_report
+from runwake.cli.run_report import print_outcome, print_report
 from runwake_runtime.errors import UserError
 
 app = typer.Typer(help="What happened to runs, and why.", no_args_is_help=True)
 
-NAMESAKES = 20
+EXIT_CODES = {"succeeded": 0, "failed": 1, "terminated": 3, "untracked": 4}
+TIMED_OUT = 124
 
 
 def _progress(run: Item) -> str | None:
@@ -115,6 +117,9 @@ def list_runs(
     deleted: Annotated[
         bool | None, typer.Option("--deleted/--live", help="Whether its object is gone.")
     ] = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", "-w", help="Then print each run as its state changes.")
+    ] = False,
     limit: client.Limit = 100,
     output: Output = "table",
     api_url: client.ApiUrl = DEFAULT_URL,
@@ -137,7 +142,10 @@ def list_runs(
         "until": api_time(until),
         "deleted": deleted,
     }
-    print_items(api.items("/runs", limit, **wanted), RUNS, output, "No runs found.")
+    if watch:
+        RunWatch(api, wanted, limit, Printer(RUNS, output)).run()
+    else:
+        print_items(api.items("/runs", limit, **wanted), RUNS, output, "No runs found.")
 
 
 @app.command()
@@ -180,32 +188,30 @@ def history(
     print_items(entries, HISTORY, output, "No changes by then.")
 
 
-def path_of(run: Item) -> str:
-    return f"/runs/{quote(run['uid'], safe='')}"
+@app.command()
+def wait(
+    name: RunName,
+    namespace: client.Namespace = None,
+    all_namespaces: client.AllNamespaces = False,
+    cluster: client.Cluster = None,
+    timeout: Annotated[str | None, typer.Option(help="Such as 90s or 2h. Default: none.")] = None,
+    output: Annotated[Literal["table", "json"], typer.Option("--output", "-o")] = "table",
+    api_url: client.ApiUrl = DEFAULT_URL,
+) -> None:
+    """Wait for a run to end.
 
+    Exits 0 if it succeeded, 1 if it failed, 3 if it was terminated, 4 if it is untracked, 124 if
+    the time ran out, and 2 for an error.
+    """
+    import pytimeparse2
 
-def find_run(
-    api: Api, name: str, namespace: str | None, cluster: str | None, at: str | None = None
-) -> Item:
-    """The newest run of that name (by then), else the run with that uid or engine's id."""
-    if "/" in name:
-        namespace, _, name = name.partition("/")
-    if not name.strip(". "):
-        raise UserError("give a run's name or uid")
-    place = {"namespace": namespace, "cluster": cluster, "until": at, "limit": NAMESAKES}
-    page = api.get("/runs", name=name, **place)
-    if not page["items"]:
-        with contextlib.suppress(NotFoundError):
-            return api.get(path_of({"uid": name}), cluster=cluster)
-        page = api.get("/runs", engine_run_id=name, **place)
-    if not page["items"]:
-        where = (f" in namespace {namespace}" if namespace else "") + (" by then" if at else "")
-        raise NotFoundError(plain(f"no run is named {name!r}{where}; try `runwake runs list PART`"))
-    newest: Item = page["items"][0]
-    if others := len(page["items"]) - 1:
-        count = f"{others}{'+' if page['next'] else ''} other{'s' if others > 1 else ''}"
-        warn(
-            f"this is the newest run named {newest['name']}, in {newest['namespace']}; "
-            f"`runwake runs list --name {newest['name']} -o wide` shows the {count}"
-        )
-    return newest
+    seconds = math.inf if timeout is None else pytimeparse2.parse(timeout[:64])
+    if not isinstance(seconds, int | float) or not seconds >= 0:
+        raise UserError("--timeout must be a duration such as 90s or 2h")
+    place = None if all_namespaces else namespace
+    run = await_outcome(Api.at(api_url), name, place, cluster, seconds)
+    if output == "json":
+        print_json(run)
+    else:
+        print_outcome(run)
+    raise typer.Exit(EXIT_CODES.get(run["state"], TIMED_OUT))

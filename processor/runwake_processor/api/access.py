@@ -3,24 +3,20 @@
 import contextlib
 import hmac
 import ipaddress
-from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import AsyncIterator
 from typing import Protocol
 from urllib.parse import urlsplit
 
 from litestar.datastructures import Headers
 from litestar.exceptions import NotAuthorizedException, PermissionDeniedException
 
+from runwake_processor.api.access_settings import SHORTEST_TOKEN, AccessSettings
 from runwake_processor.api.reading import Record
 from runwake_processor.api.visibility import EVERYTHING, Visibility
-from runwake_runtime.errors import UserError
-from runwake_runtime.secret import Secret
 
 PUBLIC = {"public": True}
 """The `opt` of a route that shows no run data."""
 
-SHORTEST_TOKEN = 16
 CLOSED = (
     "run data is not served on a non-loopback address without authentication; start the "
     "processor with RUNWAKE_API_TOKEN, RUNWAKE_API_TOKEN_FILE or --auth-kubernetes"
@@ -43,37 +39,19 @@ class Operator:
         return True
 
 
-@dataclass(frozen=True, kw_only=True)
-class AccessSettings:
-    """`clusters` holds NAME or NAME=CONTEXT for each cluster that reviews its own tokens."""
-
-    token: Secret | None = None
-    clusters: Sequence[str] = ()
-    kubeconfig: Path | None = None
-    resource: str = "pods"
-    audience: str | None = None
-
-    @property
-    def authenticates(self) -> bool:
-        return bool(self.token or self.clusters)
-
-
 class Gate:
     def __init__(self, settings: AccessSettings, address: str) -> None:
         self._settings = settings
         self._loopback = _is_loopback(address)
-        if settings.token and len(settings.token.read()) < SHORTEST_TOKEN:
-            raise UserError(
-                f"{settings.token.setting} needs at least {SHORTEST_TOKEN} characters; "
-                "make a token with `openssl rand -hex 24`"
-            )
         self._reviewers = None
         if settings.clusters:
             from runwake_processor.api.reviews import Reviewers
 
-            self._reviewers = Reviewers(
-                settings.clusters, settings.kubeconfig, settings.resource, settings.audience
-            )
+            self._reviewers = Reviewers(settings)
+
+    async def check(self) -> None:
+        if self._reviewers:
+            await self._reviewers.check()
 
     @property
     def closed(self) -> bool:

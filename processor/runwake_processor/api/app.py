@@ -17,6 +17,7 @@ from litestar.openapi.spec import Components, SecurityScheme
 from litestar.types import ControllerRouterHandler
 
 from runwake_processor.api import (
+    changes,
     clusters,
     dead_letters,
     findings,
@@ -29,6 +30,7 @@ from runwake_processor.api import (
     volumes,
 )
 from runwake_processor.api.access import PUBLIC, Gate
+from runwake_processor.api.feed import Feed
 from runwake_processor.api.paging import provide_paging
 from runwake_processor.api.problems import answer_problem
 from runwake_processor.api.reading import Record
@@ -45,6 +47,7 @@ ROUTES: list[ControllerRouterHandler] = [
     *history.ROUTES,
     *findings.ROUTES,
     *volumes.ROUTES,
+    *changes.ROUTES,
     *schedules.ROUTES,
     *clusters.ROUTES,
     *dead_letters.ROUTES,
@@ -61,6 +64,7 @@ def build_app(database: Database, readiness: Readiness, gate: Gate) -> Litestar:
     async def lifespan(app: Litestar) -> AsyncIterator[None]:
         pool = await database.pool(POOL_SIZE)
         record = app.state.record = Record(database, pool)
+        app.state.feed = Feed(record)
         try:
             async with gate.running(record):
                 yield

@@ -37,6 +37,7 @@ class Counts(Struct):
 class RunFilter:
     cluster: str | None
     namespace: str | None
+    uid: str | None
     name: str | None
     search: str | None
     engine: str | None
@@ -54,6 +55,7 @@ class RunFilter:
 async def provide_filter(
     cluster: parameters.Cluster = None,
     namespace: parameters.Namespace = None,
+    uid: str | None = None,
     name: parameters.Name = None,
     search: Annotated[
         str | None, Parameter(description="Part of the name or display name, in any case.")
@@ -76,6 +78,7 @@ async def provide_filter(
     return RunFilter(
         cluster=cluster or None,
         namespace=namespace or None,
+        uid=uid or None,
         name=name or None,
         search=parameters.containing(search),
         engine=engine or None,

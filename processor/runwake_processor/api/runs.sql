@@ -12,6 +12,7 @@ FROM $schema.runs WHERE $visible(runs)
 -- Only a plain equality lets an index give the rows in order, hence the case for one state.
 AND (:cluster::text IS NULL OR cluster = :cluster)
 AND (:namespace::text IS NULL OR namespace = :namespace)
+AND (:uid::text IS NULL OR uid = :uid)
 AND (:name::text IS NULL OR name = :name)
 AND (:search::text IS NULL OR name || ' ' || coalesce(display_name, '') ILIKE :search)
 AND (:engine::text IS NULL OR engine = :engine)

@@ -26,8 +26,9 @@ async def serving(
 ) -> AsyncIterator[None]:
     if gate.closed:
         log.warning(CLOSED)
+    app = build_app(database, readiness, gate)
     config = uvicorn.Config(
-        build_app(database, readiness, gate),
+        app,
         log_config=None,
         access_log=False,
         server_header=False,
@@ -43,5 +44,7 @@ async def serving(
     try:
         yield
     finally:
+        if feed := app.state.get("feed"):
+            feed.closed = True
         server.should_exit = True
         await asyncio.to_thread(thread.join, 3)
