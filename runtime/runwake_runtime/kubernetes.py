@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -51,6 +51,7 @@ class Kubernetes:
         self._context = context
         self._client: ApiClient | None = None
         self._connecting = asyncio.Lock()
+        self.on_stall: Callable[[], None] = lambda: None
         self.server = "Kubernetes"
         self.own_namespace = "default"
         self.authority = ""
@@ -102,10 +103,12 @@ class Kubernetes:
                     raise refusal
                 yield response
         except (aiohttp.ClientError, OSError, TimeoutError) as error:
+            if isinstance(error, TimeoutError):
+                self.on_stall()
             await self._discard(client)
             raise OutageError(self.server, error) from error
-        except RuntimeError as error:
-            # aiohttp's word for a session that another request has just discarded.
+        except (RuntimeError, AssertionError) as error:
+            # aiohttp's words for a session that another request has just discarded.
             if client is self._client:
                 raise
             raise OutageError(self.server, error) from error

@@ -90,6 +90,12 @@ def test_an_object_nested_too_deeply_to_decode_keeps_its_identity():
     assert decoder.item(page.items[0]).metadata.name == notice.object.metadata.name == "deep"
 
 
+def test_an_error_in_a_watch_is_a_status_whatever_the_resource():
+    status = {"kind": "Status", "metadata": {}, "status": "Failure", "code": 410}
+    for recorder in OfflineWatcher().recorders.values():
+        assert recorder.decoder.notice(meta.watch_line("ERROR", status)).object.code == 410
+
+
 def samples_of(engine):
     resource = engine.resource
     recorded = [

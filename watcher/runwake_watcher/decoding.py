@@ -50,10 +50,13 @@ class Decoder:
         """An ERROR notice holds a Status."""
         if self._typed:
             try:
-                return self._typed(line)
+                notice: Notice[Any] = self._typed(line)
+                # A Status also fits any shape whose fields all have defaults.
+                if notice.type != "ERROR":
+                    return notice
             except (ValueError, RecursionError):
                 pass
-        notice: Notice[Any] = _shallow(line, Notice[Raw])
+        notice = _shallow(line, Notice[Raw])
         if notice.type == "ERROR":
             return Notice("ERROR", _shallow(notice.object, Status))
         return Notice(notice.type, self.item(notice.object))

@@ -9,7 +9,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from xxhash import xxh3_64_hexdigest
 
-from runwake_runtime.errors import OutageError, UserError
+from runwake_runtime.errors import UserError
 from runwake_runtime.health import Readiness, listen_on
 from runwake_runtime.kubernetes import Kubernetes, RefusedError
 from runwake_runtime.lifecycle import at_start, first_to_end, outlast_outages
@@ -30,6 +30,7 @@ class Watcher:
         self._settings = settings
         self._engines = [*built_in_engines(), *load_engines(settings.mappings)]
         self._kubernetes = Kubernetes(settings.kubeconfig, settings.context)
+        self._kubernetes.on_stall = metrics.STALLS.inc
         self._readiness = Readiness()
 
     async def run(self) -> None:
@@ -98,9 +99,6 @@ class Watcher:
             metrics.LEADER.set(1)
             try:
                 await term.follow(scopes, self._kubernetes, self._readiness)
-            except AssertionError as error:
-                # aiokafka's word for a transaction call after the broker has failed the producer.
-                raise OutageError(f"Kafka at {settings.kafka.servers}", error) from error
             finally:
                 metrics.LEADER.set(0)
 

@@ -277,8 +277,6 @@ class Follower:
             await self._note_unreadable(code, error)
         else:
             metrics.FAULTS.labels(self._resource.name, str(code or "connection")).inc()
-            if isinstance(error.__cause__, TimeoutError):
-                metrics.STALLS.labels(self._resource.name).inc()
             if code == 410:
                 # In a first list it is the page token that expired, and nothing was missed.
                 if not self._first_list:
