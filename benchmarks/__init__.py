@@ -1,0 +1,1 @@
+"""Each row is measured beside its peer, and counts only if the resulting state is right."""

@@ -1,0 +1,147 @@
+"""What is built on the log: replay, audit, findings, the change feed, and `churn`."""
+
+import resource
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+import orjson
+
+from benchmarks.bench import Bench
+from benchmarks.eventlog import fill_log, read_topic
+from benchmarks.histories import mixed_engines
+from benchmarks.ingesting import ingest, require_ends, seconds_to_catch_up
+from benchmarks.programs import ReplayServer
+from benchmarks.results import Figure, WrongStateError, require_equal
+from benchmarks.streams import Script, recorded_pods
+from runwake.local.client import read_url
+from runwake.local.services import child_environment, runwake_command
+from runwake_processor.store.queries import load_queries
+from tests.support.services import Metrics
+from tests.support.stack import fresh_database, query
+from tests.support.waiting import eventually
+
+SQL = load_queries(__file__)
+REPLAYED_EVENTS, FEED_EVENTS = 1_000_000, 100_000
+CHURN_UPDATES, CHURN_SECONDS = 15_000, 10
+FINDINGS_REQUESTS = 10
+
+
+def replay(bench: Bench) -> list[Figure]:
+    """One round only, as each step takes long enough to be steady."""
+    history, stack = mixed_engines(bench.scaled(REPLAYED_EVENTS)), bench.stack
+    with bench.topics() as kafka, fresh_database(stack) as live, fresh_database(stack) as rebuilt:
+        events = fill_log(kafka, history.records())
+        processing = ingest(bench, kafka, live, history.ends())
+        replaying, _ = _timed(bench.settings(kafka, rebuilt), "replay")
+        require_ends(rebuilt, history.ends())
+        auditing, printed = _timed(bench.settings(kafka, live), "audit", "--output", "json")
+        verdict = {key: orjson.loads(printed)[key] for key in ("verdict", "events", "runs")}
+        runs = len(history.ends())
+        require_equal("the audit", verdict, {"verdict": "equal", "events": events, "runs": runs})
+        with bench.processor(kafka, rebuilt) as processor:
+            findings = [
+                _request(f"{processor.url}/api/v1/findings") for _ in range(FINDINGS_REQUESTS)
+            ]
+    beside = {"unit": "s", "peer": "the live processor", "peer_samples": [processing]}
+    return [
+        Figure(title=f"Replay of {events:,} events", samples=[replaying], **beside),
+        Figure(
+            title=f"Audit of {events:,} events",
+            samples=[auditing],
+            note="The live database was equal to a replay.",
+            **beside,
+        ),
+        Figure(
+            title=f"Findings among {runs:,} runs, first page",
+            unit="ms",
+            samples=[seconds * 1000 for seconds, _ in findings],
+            note=f"It held {findings[0][1]} findings, which are not checked here.",
+        ),
+    ]
+
+
+def feed(bench: Bench) -> list[Figure]:
+    history = mixed_engines(bench.scaled(FEED_EVENTS))
+
+    def trial() -> tuple[float, float]:
+        with bench.topics() as kafka, fresh_database(bench.stack) as url:
+            fill_log(kafka, history.records())
+            processor = bench.processor(kafka, url)
+
+            def all_sent() -> bool:
+                metrics = Metrics(read_url(f"{processor.url}/metrics").decode())
+                made = metrics("runwake_processor_changes_total")
+                return metrics("runwake_processor_sent_changes_total") >= made
+
+            processor.launch()
+            try:
+                storing = seconds_to_catch_up(processor, kafka, url)
+                stored_at = time.perf_counter()
+                eventually(all_sent)
+                sending = storing + time.perf_counter() - stored_at
+            finally:
+                processor.stop()
+            changes = Counter(row["id"] for row in query(url, SQL["change_ids"]))
+            sent = read_topic(kafka, kafka.changes_topic)
+        require_equal("the feed", Counter(orjson.loads(each.value)["id"] for each in sent), changes)
+        return len(sent) / sending, len(sent) / storing
+
+    sent, stored = zip(*bench.alternate(trial)[0], strict=True)
+    return [
+        Figure(
+            title="Change feed, from a backlog of events",
+            unit="changes a second",
+            samples=list(sent),
+            peer="the same changes reaching the history",
+            peer_samples=list(stored),
+        )
+    ]
+
+
+def churn(bench: Bench) -> list[Figure]:
+    notices = recorded_pods(["argo/pod-gc"])
+    copies = bench.scaled(CHURN_UPDATES // len(notices))
+    script = Script(bench.scratch() / "script", copies, width=100).write(notices)
+
+    def trial() -> float:
+        with ThreadPoolExecutor() as pool, ReplayServer(bench.scratch(), [script]) as server:
+            pool.submit(server.play)
+            options = ["--kubeconfig", str(server.kubeconfig), "--output", "json"]
+            before = _cpu_of_children()
+            _, printed = _timed({}, "churn", "--duration", f"{CHURN_SECONDS}s", *options)
+            seconds = _cpu_of_children() - before
+        writes = {each["resource"]: each["writes"] for each in orjson.loads(printed)["kinds"]}
+        require_equal("churn's count of writes", writes, {"pods": script.updates})
+        return script.updates / seconds
+
+    return [
+        Figure(
+            title="`runwake churn`, backlog of Argo pods",
+            unit="updates per CPU-second",
+            samples=bench.alternate(trial)[0],
+            note=f"{script.updates:,} updates, with the command's start and report included.",
+        )
+    ]
+
+
+def _timed(settings: Mapping[str, str], *arguments: str) -> tuple[float, str]:
+    command, env, began = runwake_command(*arguments), child_environment(settings), time.monotonic()
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    if done.returncode:
+        said = " ".join((done.stderr[-300:] or done.stdout[:300]).split())
+        raise WrongStateError(f"`runwake {arguments[0]}` ended with {done.returncode}: {said}")
+    return time.monotonic() - began, done.stdout
+
+
+def _request(url: str) -> tuple[float, int]:
+    began = time.perf_counter()
+    page = read_url(url)
+    return time.perf_counter() - began, len(orjson.loads(page)["items"])
+
+
+def _cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime

@@ -1,0 +1,3 @@
+-- name: change_ids
+-- Every change in the history, by its id on the feed.
+SELECT replace(id::text, '-', '') AS id FROM history

@@ -1,0 +1,96 @@
+"""Fills and reads topics, and holds a log's contents against the generator's account."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import islice
+
+import orjson
+from aiokafka import ConsumerRecord
+from xxhash import xxh3_64_intdigest
+
+from benchmarks.results import WrongStateError, require_equal
+from benchmarks.streams import Account
+from runwake.local.blocking import run_blocking
+from runwake_runtime.kafka import Kafka, Record, partition_for, send_records
+from runwake_runtime.reading import offset_ranges, read_ranges
+from runwake_runtime.topics import ensure_topics, events_topic
+from runwake_schemas import HEADERS
+from runwake_watcher.publishing import FULL_BATCH
+
+
+def create_log(kafka: Kafka) -> None:
+    run_blocking(ensure_topics(kafka, events_topic(kafka)))
+
+
+def fill_log(kafka: Kafka, records: Iterable[Record]) -> int:
+    """Write as the watcher does under a backlog, and return the count."""
+    topic, unsent = events_topic(kafka), iter(records)
+
+    async def fill() -> int:
+        count = 0
+        async with kafka.producer("filler") as producer:
+            while batch := list(islice(unsent, FULL_BATCH)):
+                count += len(batch)
+                partitions = defaultdict(list)
+                for record in batch:
+                    partitions[partition_for(record[0], topic.partitions)].append(record)
+                now, sent = int(time.time() * 1000), []
+                async with producer.transaction():
+                    for number, part in partitions.items():
+                        sent += await send_records(producer, topic.name, number, part, HEADERS, now)
+                    for receipt in sent:
+                        await receipt
+        return count
+
+    create_log(kafka)
+    return run_blocking(fill())
+
+
+def ranges_of(kafka: Kafka, topic: str) -> dict[int, range]:
+    return run_blocking(offset_ranges(kafka, topic))
+
+
+def read_topic(kafka: Kafka, topic: str) -> list[ConsumerRecord]:
+    async def read() -> list[ConsumerRecord]:
+        batches = read_ranges(kafka, topic, await offset_ranges(kafka, topic))
+        return [record async for _, records in batches for record in records]
+
+    return run_blocking(read())
+
+
+def object_events(kafka: Kafka) -> list[dict]:
+    events = (orjson.loads(record.value) for record in read_topic(kafka, kafka.events_topic))
+    return [event for event in events if not event["type"].endswith(".coverage")]
+
+
+def subject_key(event: dict) -> tuple[str, str]:
+    return event["subject"], event.get("data", {}).get("id", "")
+
+
+def account_of(events: Iterable[dict]) -> Account:
+    return {
+        subject_key(event): (event["action"] == "DELETED", event.get("data", {}).get("phase"))
+        for event in events
+    }
+
+
+def await_account(kafka: Kafka, whose: str, expected: Account, patience: float = 20) -> list[dict]:
+    """The log's events, once they end as expected."""
+    deadline = time.monotonic() + patience
+    while True:
+        events = object_events(kafka)
+        try:
+            require_equal(f"{whose}'s log", account_of(events), expected)
+        except WrongStateError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.5)
+        else:
+            return events
+
+
+def digests(events: Iterable[dict]) -> set[int]:
+    """What each event says, without when it was seen. A list's items have no revision in common."""
+    said = ([each["subject"], each["action"], each.get("data")] for each in events)
+    return {xxh3_64_intdigest(orjson.dumps(each, option=orjson.OPT_SORT_KEYS)) for each in said}

@@ -1,0 +1,113 @@
+"""Event logs of many runs at once, made by the watcher's own recorders from the recordings."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import zip_longest
+
+import orjson
+
+from benchmarks.streams import COPY, token_of, with_open_uids
+from runwake_runtime.kafka import Record
+from runwake_schemas import record_key
+from tests.support.offline import EXPECTED, recording, records_of
+
+CLUSTER = "default"
+TASKS_AT_ONCE = 1000
+_COPY = COPY.encode()
+
+Ends = dict[str, tuple[str, dict[str, int]]]
+"""For each run's uid: its state, and how many of its tasks are in each state."""
+
+
+@dataclass(frozen=True)
+class Story:
+    """Records and their outcome, with a token in every uid and event id."""
+
+    records: list[Record]
+    ends: Ends
+
+
+@dataclass(frozen=True)
+class History:
+    """Copies of the stories in turn, `width` at a time. Other `copies` give other uids."""
+
+    stories: Sequence[Story]
+    copies: range
+    width: int
+
+    def records(self) -> Iterator[Record]:
+        for first in range(0, len(self.copies), self.width):
+            wave = map(self._copy, self.copies[first : first + self.width])
+            for step in zip_longest(*wave):
+                yield from filter(None, step)
+
+    def ends(self) -> Ends:
+        return {
+            uid.replace(COPY, token_of(copy)): end
+            for copy in self.copies
+            for uid, end in self.stories[copy % len(self.stories)].ends.items()
+        }
+
+    def _copy(self, copy: int) -> Iterator[Record]:
+        token = token_of(copy).encode()
+        for key, value in self.stories[copy % len(self.stories)].records:
+            yield key.replace(_COPY, token), value.replace(_COPY, token)
+
+
+def mixed_engines(events: int) -> History:
+    """Every recording, with a thousand of them under way at a time."""
+    stories = recorded_stories()
+    per_story = sum(len(story.records) for story in stories) / len(stories)
+    return History(stories, range(round(events / per_story)), 1000)
+
+
+def runs_of(size: int, tasks: int, batch: int = 0) -> History:
+    """Argo runs of `size` tasks. However large they are, as many tasks are under way at a time."""
+    count = max(tasks // size, 1)
+    copies = range(batch * count, (batch + 1) * count)
+    return History([_run_of(size)], copies, max(TASKS_AT_ONCE // size, 1))
+
+
+@cache
+def recorded_stories() -> list[Story]:
+    return [
+        Story(
+            [_record(event) for event in _events(name)],
+            {COPY + run["uid"][8:]: (run["state"], run["tasks"]) for run in runs},
+        )
+        for name, runs in EXPECTED.items()
+    ]
+
+
+@cache
+def _run_of(size: int) -> Story:
+    """A recorded run, with the life of its first task and that task's pod repeated."""
+    events = _events("argo/dag-succeeds")
+    run = [event for event in events if event["type"].endswith(".run")]
+    node = next(event["data"]["id"] for event in events if event["type"].endswith(".task"))
+    life = [line for event in events if node.encode() in (line := orjson.dumps(event))]
+    number = node.rpartition("-")[2].encode()
+    body = []
+    for first in range(0, size, TASKS_AT_ONCE):
+        for line in life:
+            for task in range(first, min(first + TASKS_AT_ONCE, size)):
+                event = orjson.loads(line.replace(number, b"%d" % int(token_of(task), 16)))
+                if "runuid" in event:
+                    event["subject"] = event["subject"][:-8] + token_of(task)
+                body.append(event)
+    ordered = [*run[:-1], *body, run[-1]]
+    records = [
+        _record(event | {"revision": str(revision), "id": f"{revision:032x}"})
+        for revision, event in enumerate(ordered, 1)
+    ]
+    return Story(records, {run[0]["subject"]: ("succeeded", {"succeeded": size})})
+
+
+def _events(scenario: str) -> list[dict]:
+    return [orjson.loads(with_open_uids(each)) for each in records_of(recording(scenario), CLUSTER)]
+
+
+def _record(event: dict) -> Record:
+    key = record_key(CLUSTER, event.get("runuid") or event["subject"])
+    return key, orjson.dumps(event | {"id": COPY + event["id"][8:]})

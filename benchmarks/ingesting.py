@@ -1,0 +1,77 @@
+"""Follows a processor by the offsets that it commits with its rows, and checks those rows."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import asyncpg
+import orjson
+
+from benchmarks.bench import Bench
+from benchmarks.eventlog import ranges_of
+from benchmarks.histories import Ends
+from benchmarks.results import WrongStateError, require_equal
+from runwake.local import Service
+from runwake.local.blocking import run_blocking
+from runwake_processor.store.queries import load_queries
+from runwake_runtime.kafka import Kafka
+from tests.support.stack import query
+
+SQL = load_queries(__file__)
+STALL_SECONDS = 120
+
+Offsets = dict[int, int]
+
+
+def sample_offsets(
+    database_url: str, interval: float, done: Callable[[Offsets], bool]
+) -> list[tuple[float, Offsets]]:
+    """Each time at which new offsets were seen, in seconds since 1970, and those offsets."""
+
+    async def sample() -> list[tuple[float, Offsets]]:
+        connection, seen = await asyncpg.connect(database_url), [(time.time(), {})]
+        try:
+            while not done(seen[-1][1]):
+                await asyncio.sleep(interval)
+                with suppress(asyncpg.UndefinedTableError):
+                    if (offsets := dict(await connection.fetch(SQL["offsets"]))) != seen[-1][1]:
+                        seen.append((time.time(), offsets))
+                if time.time() - seen[-1][0] > STALL_SECONDS:
+                    raise WrongStateError("the processor has stopped short of the log's end")
+        finally:
+            await connection.close()
+        return seen[1:]
+
+    return run_blocking(sample())
+
+
+def seconds_to_catch_up(processor: Service, kafka: Kafka, database_url: str) -> float:
+    """From when the processor has its first offsets to when it has the log's last event."""
+    ends = ranges_of(kafka, kafka.events_topic)
+
+    def done(offsets: Offsets) -> bool:
+        processor.check()
+        # The last offset of a partition is a transaction's marker.
+        return all(offsets.get(number, -1) >= span.stop - 1 for number, span in ends.items())
+
+    seen = sample_offsets(database_url, 0.02, done)
+    return seen[-1][0] - seen[0][0]
+
+
+def ingest(bench: Bench, kafka: Kafka, database_url: str, ends: Ends) -> float:
+    """The seconds that a new processor takes over the log."""
+    processor = bench.processor(kafka, database_url)
+    processor.launch()
+    try:
+        seconds = seconds_to_catch_up(processor, kafka, database_url)
+    finally:
+        processor.stop()
+    require_ends(database_url, ends)
+    return seconds
+
+
+def require_ends(database_url: str, ends: Ends) -> None:
+    rows = query(database_url, SQL["ends"], list(ends))
+    found = {row["uid"]: (row["state"], orjson.loads(row["tasks"] or "{}")) for row in rows}
+    require_equal("the processor's record", found, ends)

@@ -1,0 +1,31 @@
+"""Every row by name, in the order of the report."""
+
+from collections.abc import Callable
+from functools import partial
+
+from benchmarks import backlog_rows, command_rows, live_rows, processor_rows, size_rows, soak
+from benchmarks.bench import Bench
+from benchmarks.results import Figure
+
+ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
+    **{f"pods-{each}": partial(backlog_rows.pods, shape=each) for each in backlog_rows.POD_SHAPES},
+    "python-watch": backlog_rows.beside_python_watch,
+    **{
+        f"workflows-{nodes}-{storage}": partial(
+            backlog_rows.workflows, nodes=nodes, storage=storage
+        )
+        for nodes in backlog_rows.WORKFLOW_SIZES
+        for storage in ("plain", "compressed")
+    },
+    "live-cpu": live_rows.cpu,
+    "many-pods": size_rows.many_pods,
+    "processor-mixed": processor_rows.throughput,
+    "processor-large-run": processor_rows.large_run,
+    "processor-full-database": processor_rows.full_database,
+    "live-latency": live_rows.latency,
+    "live-idle": live_rows.idle,
+    "soak": soak.soak,
+    "replay": command_rows.replay,
+    "feed": command_rows.feed,
+    "churn": command_rows.churn,
+}

@@ -1,0 +1,94 @@
+"""Both services under ten times the usual churn, in which every object is deleted in the end."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from statistics import median
+
+from benchmarks.bench import Bench, cpu_once_quiet, megabytes
+from benchmarks.eventlog import ranges_of, read_topic
+from benchmarks.histories import recorded_stories
+from benchmarks.ingesting import require_ends, seconds_to_catch_up
+from benchmarks.programs import ReplayServer
+from benchmarks.results import Figure
+from benchmarks.streams import COPY, Script, token_of, whole_lives
+from runwake.local.client import read_url
+from runwake.local.services import running
+from runwake_runtime.kafka import Kafka
+from tests.support.services import Metrics
+from tests.support.stack import fresh_database
+
+RATE, SECONDS, COPIES_AT_ONCE = 3000, 120, 10
+SAMPLES = 40
+# Kafka's cleaner looks for work every 15 seconds.
+CLEANER_SECONDS = 20
+
+
+def soak(bench: Bench) -> list[Figure]:
+    seconds, lives = bench.scaled(SECONDS, 4), whole_lives()
+    copies = RATE * seconds // sum(map(len, lives))
+    scripts = [
+        Script(bench.scratch() / "script", copies, COPIES_AT_ONCE, seconds).write(notices)
+        for notices in lives
+    ]
+    ends = {
+        uid.replace(COPY, token_of(copy)): end
+        for copy in range(copies)
+        for story in recorded_stories()
+        for uid, end in story.ends.items()
+    }
+    with (
+        ThreadPoolExecutor() as pool,
+        bench.topics() as kafka,
+        fresh_database(bench.stack) as url,
+        ReplayServer(bench.scratch(), scripts) as server,
+    ):
+        watcher, processor = bench.watcher(kafka, server.kubeconfig), bench.processor(kafka, url)
+        memory, tracked = {watcher: [], processor: []}, []
+        with running(watcher, processor):
+            playing = pool.submit(server.play)
+            for _ in range(SAMPLES):
+                time.sleep(seconds / SAMPLES)
+                for service, series in memory.items():
+                    series.append(megabytes(service))
+                metrics = Metrics(read_url(f"{watcher.url}/metrics").decode())
+                tracked.append(metrics("runwake_watcher_tracked"))
+            stream_ended = time.monotonic()
+            playing.result()
+            cpu_once_quiet(watcher)
+            seconds_to_catch_up(processor, kafka, url)
+            behind = time.monotonic() - stream_ended
+        require_ends(url, ends)
+        time.sleep(bench.scaled(CLEANER_SECONDS))
+        state = _state_topic(kafka, max(tracked))
+    load = f"{RATE:,} updates a second for {seconds} s, all stored {behind:.0f} s after that."
+    return [*(_growth(each.name, series, load) for each, series in memory.items()), state]
+
+
+def _growth(service: str, series: list[float], load: str) -> Figure:
+    quarter = SAMPLES // 4
+    tenths = ", ".join(f"{median(series[at : at + 4]):.0f}" for at in range(0, SAMPLES, 4))
+    return Figure(
+        title=f"Soak, the {service}'s memory in the last quarter",
+        unit="MB",
+        samples=series[-quarter:],
+        peer="the second quarter",
+        peer_samples=series[quarter : 2 * quarter],
+        target=("at most", 1.1),
+        note=f"{load} MB in each tenth: {tenths}.",
+    )
+
+
+def _state_topic(kafka: Kafka, most_live: float) -> Figure:
+    written = sum(span.stop for span in ranges_of(kafka, kafka.state_topic).values())
+    records = read_topic(kafka, kafka.state_topic)
+    tombstones = sum(record.value is None for record in records)
+    live = sum(value is not None for value in {r.key: r.value for r in records}.values())
+    return Figure(
+        title="Soak, the state topic afterwards",
+        unit="records",
+        samples=[len(records)],
+        peer="the most objects and tasks alive at once",
+        peer_samples=[most_live],
+        note=f"Of {written:,} offsets written, {tombstones:,} tombstones and "
+        f"{len(records) - tombstones:,} values are left, for {live:,} live keys.",
+    )
