@@ -31,7 +31,7 @@ INSERT INTO $schema.origin (writer, file_digest, until) VALUES ($1, $2, $3) ON C
 -- Locks the row until a replay's batch commits; no row comes back once a processor has taken over.
 -- Only the last commit waits for the disk, as a batch lost in a crash is replayed again.
 UPDATE $schema.origin SET until = $1, finished = $2 WHERE writer <> 'processor'
-RETURNING $2 OR set_config('synchronous_commit', 'off', true) IS NOT NULL
+RETURNING CASE WHEN finished THEN 'last' ELSE set_config('synchronous_commit', 'off', true) END
 
 -- name: take_over
 -- From now on no replay writes here, and the position in a file means nothing.
