@@ -4,13 +4,13 @@ An item counts as handled when the loop asks for the next one. So after `break`,
 a crash, the item in hand comes again.
 """
 
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
-from typing import TypeVar, Unpack
+from collections.abc import AsyncGenerator
+from functools import partial
+from typing import Unpack
 
 import msgspec
 
-from runwake.consuming.delivering import deliver
+from runwake.consuming.delivering import by_window, deliver, singly
 from runwake.consuming.subscription import Settings, Subscription
 from runwake.consuming.waking import Wakeup, is_worth_waking, wakeups_from
 from runwake.consuming.whereabouts import LostRecordsError
@@ -29,19 +29,17 @@ __all__ = [
     "wakeups",
 ]
 
-T = TypeVar("T")
-
 _decode_change_event = msgspec.json.Decoder(ChangeEvent).decode
 
 
 def changes(group: str, **settings: Unpack[Settings]) -> AsyncGenerator[Change, None]:
     """Every actionable change to a run, a task or a pod."""
-    return _one_by_one(Subscription.to("changes", group, **settings), _decode_change)
+    return deliver(Subscription.to("changes", group, **settings), partial(singly, _decode_change))
 
 
 def events(group: str, **settings: Unpack[Settings]) -> AsyncGenerator[Event, None]:
     """Every event of the log, as the watcher saw it."""
-    return _one_by_one(Subscription.to("events", group, **settings), decode_event)
+    return deliver(Subscription.to("events", group, **settings), partial(singly, decode_event))
 
 
 def wakeups(
@@ -54,7 +52,8 @@ def wakeups(
     """
     if not 0 <= window < float("inf"):
         raise UserError(f"the window must be 0 or more seconds, not {window!r}")
-    return _run_by_run(Subscription.to("changes", group, **settings), window)
+    take = partial(by_window, _decode_if_worth_waking, wakeups_from, window)
+    return deliver(Subscription.to("changes", group, **settings), take)
 
 
 def _decode_change(record: bytes) -> Change:
@@ -64,18 +63,3 @@ def _decode_change(record: bytes) -> Change:
 def _decode_if_worth_waking(record: bytes) -> Change | None:
     change = _decode_change(record)
     return change if is_worth_waking(change) else None
-
-
-async def _one_by_one(
-    subscription: Subscription, decode: Callable[[bytes], T | None]
-) -> AsyncGenerator[T, None]:
-    async with aclosing(deliver(subscription, decode, None)) as deliveries:
-        async for [item] in deliveries:
-            yield item
-
-
-async def _run_by_run(subscription: Subscription, window: float) -> AsyncGenerator[Wakeup, None]:
-    async with aclosing(deliver(subscription, _decode_if_worth_waking, window)) as deliveries:
-        async for gathered in deliveries:
-            for wakeup in wakeups_from(gathered):
-                yield wakeup

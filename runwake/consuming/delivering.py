@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections import deque
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from typing import TypeVar
 
 from aiokafka import ConsumerRecord
@@ -16,8 +17,10 @@ from runwake_runtime.lifecycle import at_start
 from runwake_runtime.topics import Topic, is_missing
 
 T = TypeVar("T")
+Merged = TypeVar("Merged")
 Delivery = tuple[list[T], dict[int, int]]
 """Items, and the offsets that the group has reached once they are handled."""
+Take = Callable[[Member], Awaitable[list[Delivery[T]]]]
 
 POLL_SECONDS = 1
 COMMIT_SECONDS = 0.2
@@ -26,13 +29,26 @@ RETRY_SECONDS = 2
 WINDOW_ITEMS = 50_000
 
 
-async def deliver(
-    subscription: Subscription, decode: Callable[[bytes], T | None], window: float | None
-) -> AsyncGenerator[list[T], None]:
-    """Yield a window's items at a time or, with no window, one item at a time.
+async def deliver(subscription: Subscription, take: Take[T]) -> AsyncGenerator[T, None]:
+    """Kafka must answer at the start. Later outages are waited out."""
+    offers: asyncio.Queue[Iterator[T] | None] = asyncio.Queue()
+    # In a task, because a loop that ends closes abandoned generators all at once, in no order.
+    serving = asyncio.create_task(_serve(subscription, take, offers))
+    serving.add_done_callback(lambda _: offers.put_nowait(None))
+    try:
+        while (items := await offers.get()) is not None:
+            for item in items:
+                yield item
+            offers.task_done()
+        serving.result()
+    finally:
+        serving.cancel()
+        await asyncio.gather(serving, return_exceptions=True)
 
-    Kafka must answer at the start. Later outages are waited out.
-    """
+
+async def _serve(
+    subscription: Subscription, take: Take[T], offers: asyncio.Queue[Iterator[T] | None]
+) -> None:
     await at_start(lambda: _check_access(subscription))
     whereabouts = Whereabouts(subscription)
     while True:
@@ -40,26 +56,28 @@ async def deliver(
             async with joined(subscription, whereabouts) as member:
                 while True:
                     await member.settle()
-                    if window is None:
-                        deliveries = await _singly(member, decode)
-                    else:
-                        deliveries = [await _gathered(member, decode, window)]
-                    for items, offsets in deliveries:
-                        if member.moved:
-                            break
-                        if items:
-                            member.idle.clear()
-                            try:
-                                yield items
-                            finally:
-                                member.idle.set()
-                        whereabouts.handled.update(offsets)
-                        if time.monotonic() - member.committed_at > COMMIT_SECONDS:
-                            await member.commit()
-                    await member.commit()
+                    deliveries = deque(await take(member))
+                    while deliveries and not member.moved:
+                        member.idle.clear()
+                        offers.put_nowait(_until_commit(deliveries, member, whereabouts))
+                        try:
+                            await offers.join()
+                        finally:
+                            member.idle.set()
+                        await member.commit()
         except OutageError as error:
             logger.warning("waiting out an outage: %s", error)
             await asyncio.sleep(RETRY_SECONDS)
+
+
+def _until_commit(
+    deliveries: deque[Delivery[T]], member: Member, whereabouts: Whereabouts
+) -> Iterator[T]:
+    commit_at = time.monotonic() + COMMIT_SECONDS
+    while deliveries and not member.moved and time.monotonic() < commit_at:
+        items, offsets = deliveries.popleft()
+        yield from items
+        whereabouts.handled.update(offsets)
 
 
 async def _check_access(subscription: Subscription) -> None:
@@ -72,15 +90,18 @@ async def _check_access(subscription: Subscription) -> None:
     await committed_offsets(kafka, subscription.group, topic, [0])
 
 
-async def _singly(member: Member, decode: Callable[[bytes], T | None]) -> list[Delivery[T]]:
+async def singly(decode: Callable[[bytes], T | None], member: Member) -> list[Delivery[T]]:
     records, ends = await member.fetch(POLL_SECONDS)
     deliveries = [(_read(each, decode), {each.partition: each.offset + 1}) for each in records]
     return [*deliveries, ([], ends)]
 
 
-async def _gathered(
-    member: Member, decode: Callable[[bytes], T | None], window: float
-) -> Delivery[T]:
+async def by_window(
+    decode: Callable[[bytes], T | None],
+    merge: Callable[[list[T]], list[Merged]],
+    window: float,
+    member: Member,
+) -> list[Delivery[Merged]]:
     records, ends = await member.fetch(POLL_SECONDS)
     items = [item for record in records for item in _read(record, decode)]
     closes_at = time.monotonic() + window
@@ -90,7 +111,7 @@ async def _gathered(
             items += [item for record in records for item in _read(record, decode)]
         else:
             await asyncio.sleep(min(left, POLL_SECONDS))
-    return items, ends
+    return [(merge(items), ends)]
 
 
 def _read(record: ConsumerRecord, decode: Callable[[bytes], T | None]) -> list[T]:

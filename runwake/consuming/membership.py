@@ -33,7 +33,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer, self._whereabouts = consumer, whereabouts
         self._assigned = asyncio.Event()
         self._held: list[TopicPartition] = []
-        self._checked_at = self.committed_at = time.monotonic()
+        self._checked_at = time.monotonic()
         self.moved = True
         self.idle = asyncio.Event()
         self.idle.set()
@@ -57,10 +57,9 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         """Wait for partitions, and go to where the group stands in them."""
         while self.moved:
             await asyncio.wait_for(self._assigned.wait(), JOIN_SECONDS)
-            self.moved, self._held = False, []
             if not self._assigned.is_set():
-                self.moved = True
                 continue
+            self.moved, self._held = False, []
             assigned = sorted(self._consumer.assignment())
             await self._whereabouts.locate([each.partition for each in assigned])
             if not self.moved:
@@ -101,7 +100,6 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 async with asyncio.timeout(seconds):
                     await self._consumer.commit(offsets)
                 committed.update((each.partition, offset) for each, offset in offsets.items())
-        self.committed_at = time.monotonic()
 
     async def commit_before_leaving(self) -> None:
         with contextlib.suppress(*KAFKA_FAULTS):

@@ -2,13 +2,22 @@
 
 import json
 from collections import defaultdict
+from datetime import UTC, datetime
 
 from aiokafka import AIOKafkaProducer
 
 from runwake.local.blocking import run_blocking
 from runwake_runtime.kafka import partition_for
 from runwake_runtime.topics import changes_topic, ensure_topics, events_topic
-from runwake_schemas import HEADERS, decode_event, record_key, run_uid_of
+from runwake_schemas import (
+    HEADERS,
+    Change,
+    ChangeEvent,
+    decode_event,
+    encode,
+    record_key,
+    run_uid_of,
+)
 from tests.support.offline import fold, recording, records_of
 
 SCENARIOS = ("argo/dag-succeeds", "argo/retry-strategy", "argo/deleted-mid-run", "job/indexed")
@@ -62,3 +71,34 @@ def sent_by_run(records):
         assert partitions.setdefault(record.key, record.partition) == record.partition
         runs[record.key].append(json.loads(record.value)["id"])
     return runs
+
+
+def append_changes(kafka, changes):
+    keys = [record_key(change.cluster, change.run_uid) for change in changes]
+    values = [encode(ChangeEvent.of(change)) for change in changes]
+    produce(kafka, kafka.changes_topic, zip(keys, values, strict=True))
+
+
+def a_change(number=0, **fields):
+    """A run's final success, unless `fields` say otherwise."""
+    usual = {
+        "id": f"change-{number}",
+        "time": datetime(2027, 1, 1, tzinfo=UTC),
+        "sequence": number,
+        "cluster": "east",
+        "namespace": "ml",
+        "run_uid": "uid",
+        "run_name": "train",
+        "run_attempt": 1,
+        "engine": "argo",
+        "subject": "run",
+        "trigger": "state",
+        "previous": "running",
+        "state": "succeeded",
+        "reason": None,
+        "message": None,
+        "final": True,
+        "backfill": False,
+        "event_id": f"event-{number}",
+    }
+    return Change(**usual | fields)
