@@ -19,6 +19,14 @@ CROSS JOIN LATERAL (
             ORDER BY finished_at LIMIT 10
         ) AS next
         WHERE coalesce(started_at, finished_at) <= claim.created_at + interval '5 s'
+            -- Those seconds allow for clocks that differ, not for a claim that replaced the step's.
+            AND (finished_at >= claim.created_at OR NOT EXISTS (
+                SELECT FROM $schema.volumes AS earlier
+                WHERE (earlier.name, earlier.namespace, earlier.cluster)
+                        = (claim.name, claim.namespace, claim.cluster)
+                    AND earlier.created_at < claim.created_at
+                    AND earlier.created_at >= coalesce(started_at, finished_at) - interval '5 s'
+            ))
         ORDER BY finished_at < claim.created_at, finished_at LIMIT 1
     ) UNION ALL (
         SELECT 'owner', uid, NULL FROM $schema.runs

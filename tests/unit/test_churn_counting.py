@@ -1,0 +1,74 @@
+"""Field paths, managers and the limits on memory."""
+
+import json
+import random
+
+import pytest
+from msgspec import Raw
+
+from runwake.churn import counting
+from runwake.churn.counting import Meter, Versions
+from runwake.churn.writes import describe_write
+from runwake.simulation.objects import meta, schedules
+from tests.support.offline import OfflineWatcher
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "fields"),
+    [
+        ({"a": {"b": 1, "c": 2}}, {"a": {"b": 1, "c": 3}}, {"a.c"}),
+        ({"a": [{"b": 1}, {"b": 1}]}, {"a": [{"b": 1}, {"b": 2}, {"b": 3}]}, {"a[].b", "a[]"}),
+        ({"a": 1}, {"b": {"password": "x"}}, {"a", "b"}),
+        ({"s": {"nodes": {"n1": {"p": 1}}}}, {"s": {"nodes": {"n1": {"p": 2}}}}, {"s.nodes.*.p"}),
+        ({"metadata": {"generation": 1}}, {"metadata": {"generation": 2}}, set()),
+        (None, {"a": 1}, set()),
+    ],
+)
+def test_a_write_is_described_by_its_paths(before, after, fields):
+    assert describe_write(before, after).fields == fields
+
+
+def test_within_one_second_the_writer_is_the_manager_that_owns_the_change():
+    managers = [
+        {"manager": "earlier", "time": "2027-01-01T00:00:00Z", "fieldsV1": {"f:status": {}}},
+        {"manager": "kubectl", "time": "2027-01-01T00:00:01Z", "fieldsV1": {"f:spec": {}}},
+        {"manager": "controller", "time": "2027-01-01T00:00:01Z", "fieldsV1": {"f:status": {}}},
+    ]
+    before = {"metadata": {"managedFields": managers}, "spec": 1, "status": 1}
+    assert describe_write(before, before | {"status": 2}).manager == "controller"
+    assert describe_write(before, before | {"spec": 2}).manager == "kubectl"
+
+
+def write(meter, recorder, obj):
+    raw = Raw(json.dumps(obj).encode())
+    source = recorder.decoder.item(raw)
+    meter.written(source, raw)
+    return source
+
+
+def test_a_pod_of_no_run_is_counted_but_not_judged():
+    recorder = OfflineWatcher().recorders["", "Pod"]
+    meter = Meter(recorder, Versions())
+    write(meter, recorder, meta.stored(meta.POD.named("web", "server"), 1))
+    assert (meter.writes["web"].count, meter.writes["web"].judged) == (1, 0)
+
+
+def test_objects_that_come_and_go_leave_totals_and_only_the_busiest_behind(monkeypatch):
+    monkeypatch.setattr(counting, "DEPARTED_KEPT", 5)
+    recorder = OfflineWatcher().recorders["kubeflow.org", "ScheduledWorkflow"]
+    meter = Meter(recorder, Versions())
+    for number in range(100):
+        schedule = schedules.scheduled_workflow("a", f"s{number}", 9000 if number == 3 else 0)
+        meter.deleted(write(meter, recorder, meta.stored(schedule, number + 1)))
+    assert (meter.writes["a"].count, meter.objects, recorder.entries) == (100, {}, {})
+    assert len(meter.departed) <= 10
+    assert "s3" in [each.name for each in meter.departed]
+
+
+def test_earlier_versions_keep_within_their_budget():
+    versions, noise = Versions(20_000), random.Random(1)
+    for number in range(100):
+        versions.keep(str(number), Raw(json.dumps({"a": noise.randbytes(1000).hex()}).encode()))
+    kept = [number for number in range(100) if versions.take(str(number))]
+    assert 99 in kept
+    assert len(kept) < 20
