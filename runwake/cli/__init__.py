@@ -12,6 +12,7 @@ from runwake.cli import (
     churn,
     clusters,
     dead_letters,
+    demo,
     doctor,
     events,
     findings,
@@ -34,6 +35,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo.demo)
 app.command()(watcher.watcher)
 app.command()(processor.processor)
 app.command()(notify.notify)

@@ -76,6 +76,8 @@ def up(
     flags = [f"--{name}={value}" for name, value in chosen.items() if value is not None]
     flags += [f"--namespace={name}" for name in namespace or ()]
 
+    # There is one watcher, so nothing at all need be written to the cluster.
+    flags.append("--no-leader-election")
     stack = Stack(directory or user_directory("XDG_DATA_HOME", ".local/share"), kubernetes=False)
     services.require_free_address(listen)
     env = {**stack.env, "RUNWAKE_CLUSTER": cluster} if cluster else stack.env

@@ -43,7 +43,7 @@ class Workflows:
         """Wait until these are all the runs there are, each as "state" or "state/reason"."""
 
         def recorded():
-            assert self.states() == states
+            assert (found := self.states()) == states, found
             return True
 
         eventually(recorded, timeout=timeout)

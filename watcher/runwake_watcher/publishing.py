@@ -5,6 +5,7 @@ import contextlib
 from datetime import UTC, datetime
 
 from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError
 
 from runwake_runtime.kafka import KAFKA_FAULTS, STOP_SECONDS, Kafka, partition_for, send_records
 from runwake_schemas import HEADERS
@@ -80,7 +81,10 @@ class Publisher:
         now = int(datetime.now(UTC).timestamp() * 1000)
         home = partition_for(memory.cluster.encode(), memory.header.state_partitions)
         async with asyncio.timeout(TRANSACTION_SECONDS):
-            await producer.begin_transaction()
+            try:
+                await producer.begin_transaction()
+            except AssertionError as error:
+                raise KafkaError("the broker has failed this producer") from error
             sent = []
             for partition, records in events.items():
                 topic = self._kafka.events_topic

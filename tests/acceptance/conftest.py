@@ -1,0 +1,19 @@
+import pytest
+
+from runwake.simulation import Cluster
+from tests.support.stack import unique_name
+
+
+@pytest.fixture
+async def cluster(stack):
+    async with Cluster.connect(stack.kubeconfig) as connected:
+        yield connected
+
+
+@pytest.fixture
+def new_run(cluster, pipeline):
+    def create(engine, tasks=("main",), name=None, **options):
+        name = name or unique_name("run")
+        return engine.create(cluster, pipeline.namespace, name, tasks, **options)
+
+    return create
