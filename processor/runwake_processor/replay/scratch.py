@@ -57,7 +57,8 @@ async def scratch_beside(live: Database) -> AsyncIterator[Scratch]:
                 f"GRANT TEMPORARY ON DATABASE {rights['database']} TO {rights['role']}"
             )
         for table in WRITTEN:
-            await connection.execute(live.sql(QUERIES["copy_table"].format(table=table)))
+            key = await connection.fetchval(live.sql(QUERIES["primary_key"].format(table=table)))
+            await connection.execute(live.sql(QUERIES["copy_table"].format(table=table, key=key)))
         # After an error the connection is dropped instead, which needs no answer from the server.
         yield Scratch(live, connection)
         await snapshot.rollback()

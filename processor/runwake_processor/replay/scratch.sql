@@ -18,7 +18,12 @@ SELECT pg_is_in_recovery() AS standby,
     has_database_privilege(current_database(), 'TEMPORARY') AS allowed,
     quote_ident(current_database()) AS database, quote_ident(current_user) AS role
 
+-- name: primary_key
+-- The only index that the writer needs.
+SELECT pg_get_constraintdef(oid) FROM pg_constraint
+WHERE conrelid = '$schema.{table}'::regclass AND contype = 'p'
+
 -- name: copy_table
 -- An empty twin of a live table.
-CREATE TEMPORARY TABLE {table} (LIKE $schema.{table} INCLUDING DEFAULTS INCLUDING INDEXES)
+CREATE TEMPORARY TABLE {table} (LIKE $schema.{table} INCLUDING DEFAULTS INCLUDING GENERATED, {key})
 ON COMMIT DROP
