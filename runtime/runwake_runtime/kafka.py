@@ -10,11 +10,12 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import KafkaConnectionError
 from aiokafka.protocol.metadata import MetadataRequest
 from xxhash import xxh3_64_intdigest
 
 from runwake_runtime.errors import OutageError, UserError
-from runwake_runtime.kafka_faults import CONNECTION_FAULTS, diagnose, explain
+from runwake_runtime.kafka_faults import CONNECTION_FAULTS, START_FAULTS, diagnose, explain
 from runwake_runtime.kafka_faults import KAFKA_FAULTS as KAFKA_FAULTS
 from runwake_runtime.kafka_security import Security
 
@@ -105,12 +106,14 @@ class Kafka:
     @contextlib.asynccontextmanager
     async def _started(self, client: Any, stop: Any) -> AsyncIterator[Any]:
         _guard_connections(_network_of(client), self.security)
+        started = False
         try:
             async with asyncio.timeout(2 * REQUEST_SECONDS):
                 await client.start()
+            started = True
             yield client
         except KAFKA_FAULTS as error:
-            hidden = isinstance(error, CONNECTION_FAULTS)
+            hidden = isinstance(error, CONNECTION_FAULTS if started else START_FAULTS)
             cause = await diagnose(self._addresses, self.security) if hidden else None
             raise OutageError(str(self), cause or explain(error)) from error
         finally:
@@ -134,7 +137,13 @@ def _guard_connections(network: Any, security: Security) -> None:
     aiokafka has a setting for neither. Its requests for metadata let a broker create a missing
     topic with the broker's defaults, under which the log expires and the state is not compacted.
     """
-    get_connection = network._get_conn
+    get_connection, bootstrap = network._get_conn, network.bootstrap
+
+    async def bootstrap_or_fail() -> None:
+        await bootstrap()
+        # As after a refused token. aiokafka would go on, and wait for ever.
+        if not network.cluster.brokers():
+            raise KafkaConnectionError("it named no broker")
 
     async def get_guarded(node: Any, *, group: int = 0, **options: Any) -> Any:
         known = network._conns.get((node, group))
@@ -148,7 +157,7 @@ def _guard_connections(network: Any, security: Security) -> None:
             connection.send = functools.partial(_send_without_creating, connection)
         return connection
 
-    network._get_conn = get_guarded
+    network._get_conn, network.bootstrap = get_guarded, bootstrap_or_fail
 
 
 def _send_without_creating(connection: Any, request: Any, **options: Any) -> Any:

@@ -43,10 +43,19 @@ def processor_acls(kafka: Kafka) -> list[Acl]:
     ]
 
 
-def reader_acls(kafka: Kafka, groups: Sequence[str] = ()) -> list[Acl]:
-    """Replays and audits join no group. Groups are named, so no reader can join the processor's."""
+def reader_acls(kafka: Kafka) -> list[Acl]:
+    """Replays, audits and the consumer API, whose groups are named after the topic they read."""
+    topics = (kafka.events_topic, kafka.changes_topic)
     return [
-        Acl("topic", kafka.events_topic, READ),
+        *(Acl("topic", topic, READ) for topic in topics),
+        *(Acl("group", f"{topic}.", READ, "prefixed") for topic in topics),
+    ]
+
+
+def notifier_acls(kafka: Kafka, groups: Sequence[str]) -> list[Acl]:
+    return [
         Acl("topic", kafka.changes_topic, READ),
-        *(Acl("group", kafka.name(group), READ) for group in groups),
+        Acl("topic", kafka.name("undelivered"), (*READ, "Write", *CHECK)),
+        *(Acl("group", kafka.name(f"changes.{group}"), READ) for group in groups),
+        *(Acl("transactional-id", kafka.name(f"notify.{group}"), WRITE) for group in groups),
     ]

@@ -21,6 +21,7 @@ from runwake_runtime.kafka_security import Security
 PROBE_SECONDS = 2
 KAFKA_FAULTS = (errors.KafkaError, OSError, TimeoutError)
 CONNECTION_FAULTS = (errors.KafkaConnectionError, errors.NodeNotReadyError)
+START_FAULTS = (*CONNECTION_FAULTS, TimeoutError)
 ASK_FOR_ACLS = "ask for the ACLs that `runwake topics plan` prints"
 
 _RESOURCES = {
@@ -78,7 +79,8 @@ async def _probe(host: str, port: int, security: Security) -> list[tuple[str, in
     finally:
         if connection:
             connection.close()
-    return [(broker[1], broker[2]) for broker in metadata.brokers]
+    brokers = [(broker[1], broker[2]) for broker in metadata.brokers]
+    return brokers or (_login_refused(security) if security.tokens else "it is still starting")
 
 
 def _not_connected(error: BaseException, security: Security) -> str:

@@ -88,7 +88,7 @@ async def read_settings(kafka: Kafka, admin: AIOKafkaAdminClient, topic: Topic) 
 def refuse_if_unsafe(topic: Topic, settings: dict[str, str]) -> None:
     wanted, found = topic.settings["cleanup.policy"], settings["cleanup.policy"].replace(" ", "")
     if wanted == "compact" and found != "compact":
-        harm = "the watcher's memory would expire"
+        harm = "records that are still needed would expire"
     elif wanted != "compact" and "compact" in found:
         harm = "compaction would drop all but each run's newest record"
     else:

@@ -14,7 +14,7 @@ AS_WATCHER = "As given to the watcher."
 
 def doctor(
     role: Annotated[
-        Literal["both", "watcher", "processor", "reader"],
+        Literal["both", "watcher", "processor", "reader", "notifier"],
         typer.Argument(help="Whose rights to check; `both` is the watcher's and the processor's."),
     ] = "both",
     kafka_servers: options.KafkaServers = None,
@@ -38,8 +38,8 @@ def doctor(
         str | None, typer.Option(envvar="RUNWAKE_LEASE_NAMESPACE", help=AS_WATCHER)
     ] = None,
     group: Annotated[
-        list[str] | None, typer.Option(help="A reader's consumer group; repeatable.")
-    ] = None,
+        str, typer.Option(envvar="RUNWAKE_NOTIFY_GROUP", help="As given to the notifier.")
+    ] = "notify",
     output: Annotated[
         Literal["text", "json"], typer.Option("--output", "-o", case_sensitive=False)
     ] = "text",
@@ -64,7 +64,7 @@ def doctor(
     areas = {
         "Kubernetes": lambda: check_cluster(Kubernetes(kubeconfig, context), sight),
         "Kafka": lambda: check_log(
-            options.kafka_from(kafka_servers, topic_prefix), roles, cluster, group or ()
+            options.kafka_from(kafka_servers, topic_prefix), roles, cluster, group
         ),
         "PostgreSQL": lambda: check_database(options.database_from(database_url, database_schema)),
     }

@@ -22,17 +22,20 @@ def plan(
         list[str] | None,
         typer.Option(help="Let the watcher publish only as this cluster; repeatable."),
     ] = None,
-    group: Annotated[
+    notify_group: Annotated[
         list[str] | None,
-        typer.Option(help="A consumer group of your readers; repeatable. Default: notify."),
+        typer.Option(help="The --group of a notifier; repeatable. Default: notify."),
     ] = None,
     watcher: Annotated[str, typer.Option(help="The watcher's principal.")] = "User:runwake-watcher",
     processor: Annotated[
         str, typer.Option(help="The processor's principal.")
     ] = "User:runwake-processor",
     reader: Annotated[
-        str, typer.Option(help="The principal for notify, replay, audit and your own consumers.")
+        str, typer.Option(help="The principal for replay, audit and your own consumers.")
     ] = "User:runwake-reader",
+    notifier: Annotated[
+        str, typer.Option(help="The principal for `runwake notify`.")
+    ] = "User:runwake-notifier",
     replicas: Annotated[int, typer.Option(min=1, help="The replication factor.")] = 3,
     output: Annotated[
         Literal["text", "commands", "json"], typer.Option("--output", "-o", case_sensitive=False)
@@ -40,6 +43,7 @@ def plan(
     topic_prefix: options.TopicPrefix = "runwake",
 ) -> None:
     """Print the topics, settings and ACLs that runwake needs. Connects to nothing."""
+    from runwake.notifying.undelivered import undelivered_topic
     from runwake_runtime import kafka_acls
     from runwake_runtime.kafka import Kafka
     from runwake_runtime.kafka_security import Security
@@ -52,12 +56,13 @@ def plan(
     roles = (
         ("watcher", watcher, kafka_acls.watcher_acls(names, cluster or ())),
         ("processor", processor, kafka_acls.processor_acls(names)),
-        ("reader", reader, kafka_acls.reader_acls(names, group or ["notify"])),
+        ("reader", reader, kafka_acls.reader_acls(names)),
+        ("notifier", notifier, kafka_acls.notifier_acls(names, notify_group or ["notify"])),
     )
     planned: Plan = {
         "topics": [
             asdict(topic) | {"replicas": replicas, "settings": topic.settings_for(replicas)}
-            for topic in all_topics(names)
+            for topic in (*all_topics(names), undelivered_topic(names))
         ],
         "principals": [
             {
@@ -85,12 +90,13 @@ def create(
     """Create the topics that are missing, and check the others."""
     import asyncio
 
+    from runwake.notifying.undelivered import undelivered_topic
     from runwake_runtime.logs import configure_logs
     from runwake_runtime.topics import all_topics, ensure_topics
 
     configure_logs("error")
     kafka = options.kafka_from(kafka_servers, topic_prefix)
-    topics = all_topics(kafka)
+    topics = [*all_topics(kafka), undelivered_topic(kafka)]
     asyncio.run(ensure_topics(kafka, *topics, replicas=replicas))
     print(f"Ready: {', '.join(topic.name for topic in topics)}")
 

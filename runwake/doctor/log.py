@@ -6,6 +6,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 
 from runwake.doctor import Check
 from runwake.doctor.rights import refused_operations
+from runwake.notifying.undelivered import undelivered_topic
 from runwake_runtime import kafka_acls, topics
 from runwake_runtime.errors import UserError
 from runwake_runtime.kafka import BATCH_BYTES, Kafka
@@ -14,13 +15,14 @@ from runwake_watcher.settings import check_cluster_name
 
 
 async def check_log(
-    kafka: Kafka, roles: Sequence[str], cluster: str, groups: Sequence[str]
+    kafka: Kafka, roles: Sequence[str], cluster: str, notify_group: str
 ) -> AsyncIterator[Check]:
     check_cluster_name(cluster)
     needed = {
         "watcher": kafka_acls.watcher_acls(kafka, [cluster]),
         "processor": kafka_acls.processor_acls(kafka),
-        "reader": kafka_acls.reader_acls(kafka, groups),
+        "reader": kafka_acls.reader_acls(kafka),
+        "notifier": kafka_acls.notifier_acls(kafka, [notify_group]),
     }
     async with kafka.admin() as admin:
         await admin.describe_topics([])
@@ -37,10 +39,11 @@ async def check_log(
                     hidden.add(acl.name)
             if not refusals:
                 yield Check("ok", f"has every right that the {role} needs")
-        used = {acl.name for role in roles for acl in needed[role]} - hidden
-        for topic in topics.all_topics(kafka):
+        used = {acl.name: acl for role in roles for acl in needed[role] if acl.name not in hidden}
+        for topic in (*topics.all_topics(kafka), undelivered_topic(kafka)):
             if topic.name in used:
-                async for check in _check_topic(kafka, admin, topic, "reader" in roles):
+                as_reader = "DescribeConfigs" not in used[topic.name].operations
+                async for check in _check_topic(kafka, admin, topic, as_reader):
                     yield check
 
 

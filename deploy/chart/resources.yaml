@@ -1,0 +1,17 @@
+# All that the watcher reads: the built-in engines and the mappings that ship with it.
+- pods
+- persistentvolumeclaims
+- workflows.argoproj.io
+- flyteworkflows.flyte.lyft.com
+- jobs.batch
+- jobs.batch.volcano.sh
+- jobsets.jobset.x-k8s.io
+- pytorchjobs.kubeflow.org
+- rayjobs.ray.io
+- sparkapplications.sparkoperator.k8s.io
+- pipelineruns.tekton.dev
+- taskruns.tekton.dev
+- trainjobs.trainer.kubeflow.org
+- cronworkflows.argoproj.io
+- cronjobs.batch
+- scheduledworkflows.kubeflow.org

@@ -1,0 +1,92 @@
+{{/* The pod of a command: watcher, processor, or migrate, which is placed like the processor. */}}
+
+{{- define "runwake.pod" -}}
+{{- $root := first . -}}
+{{- $command := last . -}}
+{{- $values := $root.Values -}}
+{{- $serves := ne $command "migrate" -}}
+{{- $own := get $values (ternary $command "processor" $serves) -}}
+{{- $mappings := and (eq $command "watcher") $own.mappings -}}
+{{- $annotations := deepCopy $own.podAnnotations -}}
+{{- if $mappings }}
+{{- $_ := set $annotations "checksum/mappings" (toJson $mappings | sha256sum) }}
+{{- end -}}
+metadata:
+  labels:
+    {{- include "runwake.labels" . | nindent 4 }}
+    {{- with $own.podLabels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+  annotations: {{ toJson $annotations }}
+spec:
+  {{- if $serves }}
+  serviceAccountName: {{ include "runwake.account" . }}
+  automountServiceAccountToken: {{ or (eq $command "watcher") $values.processor.auth.kubernetes }}
+  topologySpreadConstraints:
+    - maxSkew: 1
+      topologyKey: kubernetes.io/hostname
+      whenUnsatisfiable: ScheduleAnyway
+      labelSelector:
+        matchLabels:
+          {{- include "runwake.selector" . | nindent 10 }}
+  {{- else }}
+  automountServiceAccountToken: false
+  restartPolicy: Never
+  {{- end }}
+  # A Service whose name starts with runwake would otherwise add RUNWAKE_* variables.
+  enableServiceLinks: false
+  securityContext: {{ toJson $values.podSecurityContext }}
+  nodeSelector: {{ toJson $own.nodeSelector }}
+  tolerations: {{ toJson $own.tolerations }}
+  affinity: {{ toJson $own.affinity }}
+  {{- with $own.priorityClassName }}
+  priorityClassName: {{ quote . }}
+  {{- end }}
+  {{- with $values.image.pullSecrets }}
+  imagePullSecrets:
+    {{- range . }}
+    - name: {{ quote . }}
+    {{- end }}
+  {{- end }}
+  containers:
+    - name: {{ $command }}
+      image: "{{ required "set image.repository to where you pushed the image" $values.image.repository }}:{{ $values.image.tag | default $root.Chart.AppVersion }}"
+      imagePullPolicy: {{ $values.image.pullPolicy }}
+      args:
+        - {{ $command }}
+        {{- if and (not $serves) $values.database.migration.grantTo }}
+        - {{ printf "--grant-to=%s" $values.database.migration.grantTo | quote }}
+        {{- end }}
+      env:
+        {{- include "runwake.env" . | trim | nindent 8 }}
+        {{- with $own.extraEnv }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- if $serves }}
+      ports: [{name: http, containerPort: 8080}]
+      # Ten minutes, for a migration.
+      startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, failureThreshold: 300}
+      livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5, failureThreshold: 6}
+      readinessProbe: {httpGet: {path: /readyz, port: http}, timeoutSeconds: 5, periodSeconds: 5}
+      {{- end }}
+      terminationMessagePolicy: FallbackToLogsOnError
+      resources: {{ toJson $own.resources }}
+      securityContext: {{ toJson $values.securityContext }}
+      volumeMounts:
+        - {name: tmp, mountPath: /tmp}
+        - {name: secrets, mountPath: /etc/runwake/secrets, readOnly: true}
+        {{- if $mappings }}
+        - {name: mappings, mountPath: /etc/runwake/mappings, readOnly: true}
+        {{- end }}
+        {{- with $own.extraVolumeMounts }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+  volumes:
+    {{- include "runwake.volumes" . | nindent 4 }}
+    {{- if $mappings }}
+    - {name: mappings, configMap: {name: {{ include "runwake.name" . }}}}
+    {{- end }}
+    {{- with $own.extraVolumes }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+{{- end }}

@@ -1,0 +1,95 @@
+{{/* A command's environment: `plain` values, and `files` that come from Secrets. */}}
+
+{{- define "runwake.settings" -}}
+{{- $values := (first .).Values -}}
+{{- $command := last . -}}
+{{- $database := $values.database -}}
+{{- $plain := dict -}}
+{{- $files := dict -}}
+
+{{- if ne $command "migrate" -}}
+{{- $kafka := $values.kafka -}}
+{{- $login := (get $values $command).kafka -}}
+{{- $plain = dict
+  "RUNWAKE_LISTEN" ":8080"
+  "RUNWAKE_LOG_LEVEL" $values.logLevel
+  "RUNWAKE_TOPIC_PREFIX" $kafka.topicPrefix
+  "RUNWAKE_KAFKA_BOOTSTRAP_SERVERS" (required "set kafka.bootstrapServers" $kafka.bootstrapServers)
+  "RUNWAKE_KAFKA_SECURITY_PROTOCOL" $kafka.securityProtocol
+  "RUNWAKE_KAFKA_SASL_MECHANISM" $kafka.saslMechanism
+  "RUNWAKE_KAFKA_SASL_USERNAME" $login.username
+  "RUNWAKE_KAFKA_OAUTH_TOKEN_URL" $kafka.oauth.tokenUrl
+  "RUNWAKE_KAFKA_OAUTH_SCOPE" $kafka.oauth.scope
+  "RUNWAKE_KAFKA_OAUTH_EXTENSIONS" $kafka.oauth.extensions
+  "RUNWAKE_KAFKA_OAUTH_CLIENT_ID" $login.oauthClientId
+-}}
+{{- $files = dict
+  "RUNWAKE_KAFKA_SSL_CA_FILE" $kafka.ca
+  "RUNWAKE_KAFKA_SSL_CERT_FILE" $login.certificate
+  "RUNWAKE_KAFKA_SSL_KEY_FILE" (dict "secret" ($login.privateKey.secret | default $login.certificate.secret) "key" $login.privateKey.key)
+  "RUNWAKE_KAFKA_SASL_PASSWORD_FILE" $login.password
+  "RUNWAKE_KAFKA_OAUTH_CLIENT_SECRET_FILE" $login.oauthClientSecret
+  "RUNWAKE_KAFKA_OAUTH_TOKEN_FILE" $login.oauthToken
+-}}
+{{- end -}}
+
+{{- if eq $command "watcher" -}}
+{{- $plain = merge $plain (dict
+  "RUNWAKE_CLUSTER" (required "set cluster to this cluster's name in the record" $values.cluster)
+  "RUNWAKE_NAMESPACES" (join "," $values.watcher.namespaces)
+  "RUNWAKE_SELECTOR" $values.watcher.selector
+  "RUNWAKE_LEASE_NAMESPACE" (first .).Release.Namespace
+  "RUNWAKE_MAPPINGS" (empty $values.watcher.mappings | ternary "" "/etc/runwake/mappings")
+) -}}
+{{- else -}}
+{{- $_ := set $plain "RUNWAKE_DATABASE_SCHEMA" $database.schema -}}
+{{- $_ = set $plain "PGSSLMODE" (empty $database.ca.secret | ternary "" "verify-full") -}}
+{{- $_ = set $files "PGSSLROOTCERT" $database.ca -}}
+{{- $_ = set $files "RUNWAKE_DATABASE_URL_FILE" (eq $command "migrate" | ternary $database.migration.url $database.url) -}}
+{{- end -}}
+
+{{- if eq $command "processor" -}}
+{{- $processor := $values.processor -}}
+{{- $_ := required "set database.url.secret to a Secret that holds the database's URL" $database.url.secret -}}
+{{- if not (or $processor.auth.token.secret $processor.auth.kubernetes) -}}
+{{- fail "the API serves no run data without a login: set processor.auth.token.secret or processor.auth.kubernetes" -}}
+{{- end -}}
+{{- if $processor.auth.kubernetes -}}
+{{- $_ = set $plain "RUNWAKE_AUTH_KUBERNETES" (required "set cluster to this cluster's name in the record" $values.cluster) -}}
+{{- end -}}
+{{- $_ = set $plain "RUNWAKE_RETENTION" $processor.retention -}}
+{{- $_ = set $plain "RUNWAKE_ACCEPT_LOG_LOSS" $processor.acceptLogLoss -}}
+{{- $_ = set $files "RUNWAKE_DATABASE_PASSWORD_FILE" $database.password -}}
+{{- $_ = set $files "RUNWAKE_API_TOKEN_FILE" $processor.auth.token -}}
+{{- end -}}
+
+{{- dict "plain" $plain "files" $files | toJson -}}
+{{- end }}
+
+{{- define "runwake.env" -}}
+{{- $settings := include "runwake.settings" . | fromJson -}}
+{{- range $name, $value := $settings.plain }}
+{{- if $value }}
+- {name: {{ $name }}, value: {{ $value | toString | replace "$" "$$" | quote }}}
+{{- end }}
+{{- end }}
+{{- range $name, $source := $settings.files }}
+{{- if $source.secret }}
+- {name: {{ $name }}, value: /etc/runwake/secrets/{{ lower $name }}}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "runwake.volumes" -}}
+- {name: tmp, emptyDir: {}}
+- name: secrets
+  projected:
+    sources:
+    {{- range $name, $source := (include "runwake.settings" . | fromJson).files }}
+    {{- if $source.secret }}
+      - secret:
+          name: {{ $source.secret | quote }}
+          items: [{key: {{ $source.key | quote }}, path: {{ lower $name }}}]
+    {{- end }}
+    {{- end }}
+{{- end }}

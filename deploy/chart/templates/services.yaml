@@ -1,0 +1,69 @@
+{{- if not (or .Values.watcher.enabled .Values.processor.enabled) }}
+{{- fail "enable the watcher, the processor or both" }}
+{{- end }}
+{{- range $service := list "watcher" "processor" }}
+{{- $own := get $.Values $service }}
+{{- $this := list $ $service }}
+{{- if $own.enabled }}
+{{- if $own.serviceAccount.create }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "runwake.account" $this }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- include "runwake.labels" $this | nindent 4 }}
+  annotations: {{ toJson $own.serviceAccount.annotations }}
+{{- end }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "runwake.metadata" $this | nindent 2 }}
+spec:
+  replicas: {{ $own.replicas }}
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels:
+      {{- include "runwake.selector" $this | nindent 6 }}
+  template:
+    {{- include "runwake.pod" $this | nindent 4 }}
+---
+{{- $exposed := $own.service | default (dict "type" "ClusterIP" "port" 8080 "annotations" dict) }}
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "runwake.metadata" $this | nindent 2 }}
+  annotations: {{ toJson $exposed.annotations }}
+spec:
+  type: {{ $exposed.type }}
+  ports: [{name: http, port: {{ $exposed.port }}, targetPort: http}]
+  selector:
+    {{- include "runwake.selector" $this | nindent 4 }}
+{{- if and $.Values.disruptionBudget.enabled (gt (int $own.replicas) 1) }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "runwake.metadata" $this | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  # While Kafka is down no replica is ready, and that must not hold up a node's drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "runwake.selector" $this | nindent 6 }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- if and .Values.watcher.enabled .Values.watcher.mappings }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "runwake.metadata" (list $ "watcher") | nindent 2 }}
+data:
+  {{- toYaml .Values.watcher.mappings | nindent 2 }}
+{{- end }}

@@ -1,0 +1,119 @@
+# The chart holds no credential. Each {secret, key} names a key of an existing Secret, which is
+# mounted as a file, so a rotated value is used at the next connection.
+
+image:
+  repository: ""  # Required: where you pushed the image that the Dockerfile builds.
+  tag: ""  # Default: the chart's appVersion.
+  pullPolicy: IfNotPresent
+  pullSecrets: []  # Names of Secrets.
+
+# Required: this cluster's name in the record. No two clusters on one log may share it.
+cluster: ""
+logLevel: info
+
+kafka:
+  bootstrapServers: ""  # Required: host:port[,host:port].
+  topicPrefix: runwake
+  securityProtocol: ""  # Default: SASL_SSL with a login, SSL with a certificate, else PLAINTEXT.
+  saslMechanism: ""  # PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER.
+  ca: {secret: "", key: ca.crt}  # Default: the image's public authorities.
+  oauth: {tokenUrl: "", scope: "", extensions: ""}
+
+database:
+  url: {secret: "", key: url}  # Required for the processor.
+  password: {secret: "", key: password}  # If the URL holds none.
+  ca: {secret: "", key: ca.crt}  # Also makes sslmode=verify-full the default.
+  schema: public
+  # With an owner's URL, a Job migrates before each install and upgrade, and lets the role
+  # `grantTo` use the tables. Without one, the processor migrates.
+  migration:
+    url: {secret: "", key: url}
+    grantTo: ""
+
+watcher:
+  enabled: true
+  replicas: 2  # One publishes; the others stand by.
+  namespaces: []  # Default: all. With a list, it gets a Role in each instead of a ClusterRole.
+  selector: ""
+  mappings: {}  # File name: the text of a mapping.
+  extraResources: []  # What your mappings read, such as builds.example.com.
+  # With `namespaces`, also let it get the kube-system namespace, which takes a ClusterRole.
+  # Otherwise it knows the cluster only by its certificate authority.
+  identifyCluster: false
+  kafka:
+    username: ""
+    password: {secret: "", key: password}
+    certificate: {secret: "", key: tls.crt}
+    privateKey: {secret: "", key: tls.key}
+    oauthClientId: ""
+    oauthClientSecret: {secret: "", key: client-secret}
+    oauthToken: {secret: "", key: token}
+  serviceAccount: {create: true, name: "", annotations: {}}
+  resources:
+    requests: {cpu: 100m, memory: 192Mi}
+    limits: {memory: 1Gi}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+processor:
+  enabled: true
+  replicas: 2
+  retention: ""  # Such as 90d. Default: keep every run.
+  acceptLogLoss: false  # Set it for one start only.
+  auth:  # At least one is required.
+    token: {secret: "", key: token}  # Whoever sends it sees every run.
+    kubernetes: false  # This cluster's users see the namespaces in which they may list pods.
+  service: {type: ClusterIP, port: 8080, annotations: {}}
+  kafka:
+    username: ""
+    password: {secret: "", key: password}
+    certificate: {secret: "", key: tls.crt}
+    privateKey: {secret: "", key: tls.key}
+    oauthClientId: ""
+    oauthClientSecret: {secret: "", key: client-secret}
+    oauthToken: {secret: "", key: token}
+  serviceAccount: {create: true, name: "", annotations: {}}
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+rbac:
+  create: true
+
+# Where the platform assigns user ids, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+disruptionBudget:
+  enabled: true  # For each service that has more than one replica.
+
+monitoring:
+  labels: {}  # What your Prometheus selects ServiceMonitors and rules by.
+  serviceMonitor: {enabled: false, interval: 30s}
+  alerts: {enabled: false}
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}

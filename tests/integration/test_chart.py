@@ -1,0 +1,201 @@
+"""The chart renders what the real API server admits under `restricted`, with no spare right."""
+
+import copy
+import json
+import re
+
+import pytest
+import yaml
+
+from runwake.doctor.cluster import watched_resources
+from runwake.local import KubeError
+from runwake.local.control_plane import KUBERNETES
+from tests.support.chart import CHART, helm, pods_of, render
+from tests.support.programs import debian_program, run
+
+LEAST = {
+    "image": {"repository": "runwake"},
+    "cluster": "east",
+    "kafka": {"bootstrapServers": "kafka:9092"},
+    "database": {"url": {"secret": "database"}},
+    "processor": {"auth": {"token": {"secret": "api"}}},
+}
+MOST = LEAST | {
+    "image": {"repository": "runwake", "tag": "1", "pullSecrets": ["pull"]},
+    "kafka": {"bootstrapServers": "kafka:9093", "ca": {"secret": "kafka"}},
+    "database": {
+        "url": {"secret": "database"},
+        "ca": {"secret": "database"},
+        "migration": {"url": {"secret": "owner"}, "grantTo": "app"},
+    },
+    "watcher": {
+        "selector": 'team in (a,b),note!="x"',
+        "mappings": {"build.yaml": "engine: build\n"},
+        "extraResources": ["builds.example.com"],
+        "kafka": {"certificate": {"secret": "watcher"}},
+        "extraEnv": [{"name": "TZ", "value": "UTC"}],
+        "tolerations": [{"operator": "Exists"}],
+        "podLabels": {"team": "platform"},
+    },
+    "processor": {"auth": {"kubernetes": True}, "retention": "90d", "acceptLogLoss": True},
+    "monitoring": {
+        "labels": {"release": "metrics"},
+        "serviceMonitor": {"enabled": True},
+        "alerts": {"enabled": True},
+        "dashboard": {"enabled": True},
+    },
+}
+OPERATORS_KINDS = ("ServiceMonitor", "PrometheusRule")
+
+
+def rules_of(objects, kind):
+    return [rule for each in objects if each["kind"] == kind for rule in each["rules"]]
+
+
+@pytest.mark.parametrize("values", [LEAST, MOST], ids=["least", "most"])
+def test_every_object_and_pod_passes_a_dry_run_under_restricted(stack, kube, namespace, values):
+    levels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+    kube.patch(f"/api/v1/namespaces/{namespace}", {"metadata": {"labels": levels}})
+    objects = [each for each in render(values, namespace) if each["kind"] not in OPERATORS_KINDS]
+    # The level is enforced on pods alone. A Deployment that breaks it is merely warned about.
+    pods = [
+        {"apiVersion": "v1", "kind": "Pod", "spec": template["spec"]}
+        | {"metadata": template["metadata"] | {"name": name, "namespace": namespace}}
+        for name, template in pods_of(objects).items()
+    ]
+    assert len(pods) == (3 if values is MOST else 2)
+    kubectl = [KUBERNETES.program("kubectl"), f"--kubeconfig={stack.kubeconfig}", "--cache-dir="]
+    flags = ["--dry-run=server", "--validate=strict", "--warnings-as-errors", "--filename=-"]
+    done = run(*kubectl, "create", *flags, input=yaml.safe_dump_all([*objects, *pods]))
+    assert done.stdout.count("created (server dry run)") == len(objects) + len(pods)
+
+    lax = copy.deepcopy(pods[0])
+    del lax["spec"]["containers"][0]["securityContext"]
+    with pytest.raises(KubeError, match="violates PodSecurity"):
+        kube.create(f"/api/v1/namespaces/{namespace}/pods?dryRun=All", lax)
+
+
+def test_the_chart_passes_its_linter():
+    assert "0 chart(s) failed" in helm("lint", "--strict", CHART, values=MOST).stdout
+
+
+def test_the_watcher_may_read_all_that_it_watches_and_write_only_its_lease():
+    objects = render(LEAST)
+    reading = [rule for rule in rules_of(objects, "ClusterRole") if "resourceNames" not in rule]
+    assert {(*rule["apiGroups"], *rule["resources"]) for rule in reading} == {
+        (each.group, each.plural) for each in watched_resources()
+    }
+    assert {verb for rule in rules_of(objects, "ClusterRole") for verb in rule["verbs"]} == {
+        "get",
+        "list",
+        "watch",
+    }
+    assert [rule["resources"] for rule in rules_of(objects, "Role")] == [["leases"]]
+
+
+def test_a_watcher_of_some_namespaces_needs_nothing_cluster_wide():
+    objects = render(LEAST | {"watcher": {"namespaces": ["a", "b"]}})
+    assert {each["metadata"].get("namespace") for each in objects} == {"runwake", "a", "b"}
+
+
+@pytest.mark.parametrize(
+    ("service", "other", "unneeded"),
+    [("watcher", "processor", "database"), ("processor", "watcher", "cluster")],
+)
+def test_either_service_installs_alone_without_the_others_settings(service, other, unneeded):
+    values = {key: LEAST[key] for key in LEAST if key != unneeded} | {other: {"enabled": False}}
+    objects = render(values)
+    assert list(pods_of(objects)) == [service]
+    assert other not in json.dumps(objects)
+
+
+@pytest.mark.parametrize(
+    ("left_out", "named"),
+    [
+        ("image", "image.repository"),
+        ("cluster", "set cluster"),
+        ("kafka", "kafka.bootstrapServers"),
+        ("database", "database.url.secret"),
+        ("processor", "processor.auth.token.secret"),
+    ],
+)
+def test_a_missing_value_is_named(left_out, named):
+    values = {key: LEAST[key] for key in LEAST if key != left_out}
+    done = helm("template", CHART, values=values, check=False)
+    assert done.returncode and named in done.stderr
+
+
+@pytest.fixture(scope="module")
+def promtool():
+    program, env = debian_program("promtool", "prometheus")
+    return lambda *arguments, **options: run(program, *arguments, env=env, **options)
+
+
+def test_each_alert_fires_on_its_cause_and_none_on_a_healthy_pipeline(promtool, tmp_path):
+    specs = [each["spec"] for each in render(MOST) if each["kind"] == "PrometheusRule"]
+    groups = [group for spec in specs for group in spec["groups"]]
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump({"groups": groups}))
+    healthy = {
+        "runwake_watcher_leader{}": "1x40",
+        "runwake_watcher_transactions_total{}": "0+1x40",
+        'runwake_watcher_watches{status="forbidden"}': "0x40",
+        "runwake_processor_events_total{}": "0+1x40",
+        'runwake_processor_lag{partition="0"}': "9x40",
+        "runwake_processor_unsent_seconds{}": "1x40",
+        "runwake_processor_unreadable_records_total{}": "3x40",
+        'runwake_findings{kind="stuck"}': "0x40",
+    }
+    causes = {
+        None: {},
+        "RunwakeWatcherDown": {"runwake_watcher_leader{}": "1x5"},
+        "RunwakeWatcherNotPublishing": {"runwake_watcher_transactions_total{}": "7x40"},
+        "RunwakeWatcherBlind": {'runwake_watcher_watches{status="forbidden"}': "2x40"},
+        "RunwakeGap": {'runwake_watcher_gaps_total{reason="forbidden"}': "_x25 1x15"},
+        "RunwakeUnreadableObjects": {"runwake_watcher_unreadable_objects_total{}": "0+1x40"},
+        "RunwakeProcessorDown": {"runwake_processor_events_total{}": "0+1x5"},
+        "RunwakeProcessorStalled": {"runwake_processor_events_total{}": "7x40"},
+        "RunwakeWatcherSilent": {'runwake_findings{kind="stale_cluster"}': "1x40"},
+        "RunwakeLag": {'runwake_processor_lag{partition="0"}': "20000x40"},
+        "RunwakeFeedDelayed": {"runwake_processor_unsent_seconds{}": "0+60x40"},
+        "RunwakeUnreadableRecords": {"runwake_processor_unreadable_records_total{}": "0x25 1x15"},
+        "RunwakeFindings": {'runwake_findings{kind="stuck"}': "1x40"},
+    }
+    assert {rule["alert"] for group in groups for rule in group["rules"]} == set(causes) - {None}
+
+    def scraped(series):
+        job = "runwake-watcher" if series.startswith("runwake_watcher") else "runwake-processor"
+        return series.replace("{", f'{{namespace="runwake",job="{job}",instance="one",')
+
+    cases = [
+        {
+            "input_series": [
+                {"series": scraped(series), "values": values}
+                for series, values in (healthy | cause).items()
+            ],
+            "promql_expr_test": [
+                {
+                    "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+                    "eval_time": "30m",
+                    "exp_samples": [{"labels": f'{{alertname="{alert}"}}', "value": 1}]
+                    * bool(alert),
+                }
+            ],
+            "interval": "1m",
+        }
+        for alert, cause in causes.items()
+    ]
+    tests = {"rule_files": ["rules.yaml"], "tests": cases}
+    (tmp_path / "cases.yaml").write_text(yaml.safe_dump(tests))
+    assert "SUCCESS" in promtool("test", "rules", "cases.yaml", cwd=tmp_path).stdout
+
+
+def test_every_query_of_the_dashboard_is_valid(promtool, tmp_path):
+    [text] = [each["data"]["runwake.json"] for each in render(MOST) if "runwake.json" in str(each)]
+    queries = [each["expr"] for panel in json.loads(text)["panels"] for each in panel["targets"]]
+    rules = [
+        {"record": f"query{number}", "expr": re.sub(r"\$__rate_interval", "5m", query)}
+        for number, query in enumerate(queries)
+    ]
+    file = tmp_path / "rules.yaml"
+    file.write_text(yaml.safe_dump({"groups": [{"name": "dashboard", "rules": rules}]}))
+    assert f"{len(queries)} rules found" in promtool("check", "rules", file).stdout
