@@ -56,7 +56,8 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     async def settle(self) -> None:
         """Wait for partitions, and go to where the group stands in them."""
         while self.moved:
-            await asyncio.wait_for(self._assigned.wait(), JOIN_SECONDS)
+            async with asyncio.timeout(JOIN_SECONDS):
+                await self._assigned.wait()
             if not self._assigned.is_set():
                 continue
             self.moved, self._held = False, []
