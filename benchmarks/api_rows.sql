@@ -1,0 +1,110 @@
+-- name: indexes
+-- Built after the load, which is several times quicker.
+SELECT indexname, indexdef FROM pg_indexes
+WHERE schemaname = 'public' AND tablename IN ('runs', 'tasks', 'pods', 'history')
+  AND indexname NOT LIKE '%_pkey'
+
+-- name: unlogged
+-- Spares the server gigabytes of write-ahead log. Reads are the same.
+ALTER TABLE runs SET UNLOGGED;
+ALTER TABLE tasks SET UNLOGGED;
+ALTER TABLE pods SET UNLOGGED;
+ALTER TABLE history SET UNLOGGED;
+SET maintenance_work_mem = '256MB';
+SET work_mem = '128MB';
+SET jit = off;
+SELECT setseed(0.5);
+
+-- name: runs
+-- $1 runs over 90 days, oldest first. Namespaces and pipelines follow a power law. The oldest
+-- twentieth is from a cluster and a namespace that are no longer used, and the oldest five runs
+-- have a rare value in every column.
+INSERT INTO runs (
+    uid, cluster, namespace, name, engine, kind, state, reason, phase, attempt, engine_run_id,
+    labels, owner_kind, owner_name, owner_uid, partial, task_counts, created_at, started_at,
+    finished_at, deleted_at, updated_at, facts
+)
+SELECT md5(n::text)::uuid::text,
+       CASE WHEN rare THEN 'lab' WHEN old THEN 'former' WHEN n % 5 = 0 THEN 'west' ELSE 'east' END,
+       CASE WHEN rare THEN 'sandbox' WHEN old THEN 'former-team' ELSE 'team-' || team END,
+       CASE WHEN rare THEN 'quokka' WHEN old THEN 'legacy-export'
+            ELSE (ARRAY['train', 'etl', 'score', 'report', 'ingest'])[1 + pipeline % 5]
+                 || '-model-' || pipeline END || '-' || left(md5(n::text), 6),
+       CASE WHEN rare THEN 'ray' WHEN n % 10 < 6 THEN 'argo' WHEN n % 10 < 9 THEN 'kubeflow'
+            ELSE 'job' END,
+       'Workflow', state,
+       CASE WHEN state = 'succeeded' THEN 'completed' WHEN state = 'terminated' THEN 'deleted'
+            WHEN state = 'untracked' THEN 'forbidden' WHEN state = 'failed' THEN 'error' END,
+       initcap(state), 1,
+       CASE WHEN n % 10 BETWEEN 6 AND 8 THEN md5('engine' || n) END,
+       jsonb_build_object('tier', CASE WHEN n % 4 = 0 THEN 'test' ELSE 'prod' END,
+                          'pipeline', 'p' || pipeline)
+           || CASE WHEN rare THEN '{"owner": "ada"}' WHEN old THEN '{"era": "old"}'
+                   ELSE '{}' END::jsonb,
+       CASE WHEN scheduled THEN 'CronWorkflow' END,
+       CASE WHEN scheduled THEN 'nightly-' || CASE WHEN rare THEN -1 ELSE pipeline END END,
+       CASE WHEN scheduled THEN 'schedule-' || CASE WHEN rare THEN -1 ELSE pipeline END END,
+       false, jsonb_build_object('succeeded', 10), time, time,
+       CASE WHEN state NOT IN ('running', 'untracked') THEN time + interval '5 minutes' END,
+       CASE WHEN n < $1 * 0.99 AND NOT rare THEN time + interval '1 day' END,
+       time, decode(repeat(md5(n::text), 25), 'hex')
+FROM (
+    SELECT n, n <= 5 AS rare, n <= $1 / 20 AS old, n % 2 = 0 OR n <= 5 AS scheduled,
+           floor(200 * random() ^ 4)::integer AS team,
+           floor(2000 * random() ^ 3)::integer AS pipeline,
+           date_trunc('second', now() - interval '90 days' * (1 - n::float / $1)) AS time,
+           CASE WHEN n <= 5 THEN 'untracked' WHEN n > $1 * 0.999 AND n < $1 THEN 'running'
+                WHEN n % 100 < 8 OR n = $1 THEN 'failed' WHEN n % 100 < 10 THEN 'terminated'
+                ELSE 'succeeded' END AS state
+    FROM generate_series(1, $1::integer) n
+) drawn
+
+-- name: tasks
+-- $1 tasks a run on average, most runs with few; the run $2 has $3. A failed run's last failed.
+INSERT INTO tasks (
+    run_uid, cluster, id, namespace, name, state, reason, phase, provisional, attempts, repeats,
+    cached, started_at, finished_at
+)
+SELECT uid, cluster, 'node-' || lpad(n::text, 5, '0'), namespace, 'step-' || n,
+       CASE WHEN state = 'failed' AND n = size THEN 'failed' ELSE 'succeeded' END,
+       CASE WHEN state = 'failed' AND n = size THEN 'error' ELSE 'completed' END,
+       'Succeeded', false, 1, 0, false, started_at, finished_at
+FROM (
+    SELECT uid, cluster, namespace, state, started_at, finished_at,
+           CASE WHEN uid = $2 THEN $3::integer
+                ELSE 1 + round(3 * ($1::float - 1) * random() ^ 2)::integer END AS size
+    FROM runs ORDER BY uid
+) sized, generate_series(1, size) n
+
+-- name: details
+-- A pod and three changes for each task, of the newest day's runs only.
+CREATE TEMP TABLE recent AS
+SELECT tasks.*, row_number() OVER (PARTITION BY run_uid ORDER BY id) AS n
+FROM tasks WHERE run_uid = ANY(ARRAY(
+    SELECT uid FROM runs WHERE created_at > now() - interval '1 day'
+));
+INSERT INTO pods (
+    run_uid, cluster, uid, namespace, name, task_id, attempt, repeat, state, reason, exit_code,
+    restarts, node, created_at, started_at, finished_at, facts
+)
+SELECT run_uid, cluster, md5(run_uid || id), namespace, id || '-pod', id, 1, false, state, reason,
+       (state = 'failed')::integer, 0, 'node-1', started_at, started_at, finished_at,
+       decode(repeat(md5(id), 15), 'hex')
+FROM recent;
+INSERT INTO history (
+    run_uid, cluster, sequence, id, time, run_attempt, subject, task_id, task_name, trigger,
+    state, final, backfill, event_id
+)
+SELECT run_uid, cluster, 3 * n + step, md5(run_uid || id || step)::uuid, started_at, 1, 'task', id,
+       name, 'state', (ARRAY['pending', 'running', state])[step], step = 3, false, md5(id)
+FROM recent, generate_series(1, 3) step
+UNION ALL
+SELECT uid, cluster, 1, uid::uuid, created_at, 1, 'run', NULL, NULL, 'state', state, true, false, uid
+FROM runs WHERE created_at > now() - interval '1 day';
+INSERT INTO clusters
+SELECT DISTINCT cluster, cluster, false, now(), '[]'::jsonb, ''::bytea FROM runs;
+
+-- name: nth_run
+-- The run at a depth of the list.
+SELECT created_at, uid, cluster, name FROM runs
+ORDER BY created_at DESC, uid DESC, cluster DESC OFFSET $1 LIMIT 1
