@@ -23,6 +23,7 @@ from runwake_processor.api import (
     findings,
     health,
     history,
+    page,
     run_view,
     runs,
     schedules,
@@ -56,6 +57,7 @@ ROUTES: list[ControllerRouterHandler] = [
 
 ROOT_ROUTES: list[ControllerRouterHandler] = [
     *health.ROUTES,
+    *page.ROUTES,
 ]
 
 

@@ -1,0 +1,145 @@
+// The live list of runs, with counts and findings. It holds one page, however many runs there are.
+
+import { linkTo, linkWith, restoreScroll } from "./address.js";
+import { get } from "./api.js";
+import { el, show } from "./dom.js";
+import { FILTERS, filterForm } from "./filters.js";
+import { findingsPanel } from "./findings.js";
+import { paced } from "./pacing.js";
+import { SIGNS, chip, loading, notice, problemNotice } from "./parts.js";
+import { runTable } from "./run_table.js";
+import { reportObservations } from "./status.js";
+import { follow } from "./stream.js";
+
+const PAGE_SIZE = 50;
+const RUN_STATES = Object.keys(SIGNS).filter((state) => state !== "skipped");
+// What the search box is tried as, until one finds a run.
+const SEARCHES = ["search", "uid", "engine_run_id"];
+
+/** Returns the function that shows the list for an address. */
+export function openList(main, signal) {
+  const form = filterForm(signal);
+  const places = {
+    counts: el("nav.chips", { "aria-label": "Runs by state" }),
+    findings: el("div"),
+    runs: el("div.card.flush", loading("runs")),
+  };
+  const heading = el("h1.unseen", { tabindex: -1 }, "Runs");
+  main.replaceChildren(heading, form.element, ...Object.values(places));
+  document.title = "Runs · runwake";
+  let showing;
+  return (parameters) => {
+    showing?.abort();
+    showing = new AbortController();
+    form.fill(parameters);
+    keepCurrent(parameters, places, form, AbortSignal.any([signal, showing.signal]));
+  };
+}
+
+function keepCurrent(parameters, places, form, signal) {
+  const given = FILTERS.filter((name) => parameters[name]);
+  const { search, ...filter } = Object.fromEntries(given.map((name) => [name, parameters[name]]));
+  const scope = { cluster: filter.cluster, namespace: filter.namespace };
+  const narrowed = given.some((name) => !(name in scope));
+  let searchedAs = SEARCHES[0];
+  let page = null;
+  let findings = { items: [] };
+
+  function draw() {
+    if (!page) return;
+    const listed = new Set(page.items.map((run) => run.uid));
+    const relevant = findings.items.filter(({ run_uid: uid }) => !narrowed || !uid || listed.has(uid));
+    show(places.findings, findingsPanel(relevant, { more: findings.next && !narrowed }));
+    show(
+      places.runs,
+      page.items.length
+        ? runTable(page.items, findings.items, page.observations.length > 1)
+        : nothing(given.length > 0 || parameters.cursor, page.observations),
+      pager(parameters.cursor, page.next),
+    );
+    places.runs.ariaBusy = "false";
+  }
+
+  async function firstToFind() {
+    let found;
+    for (const name of search ? SEARCHES : [searchedAs]) {
+      const query = { [name]: search, ...filter, cursor: parameters.cursor, limit: PAGE_SIZE };
+      found = await get("runs", query, signal);
+      if (found.items.length) return [name, found];
+    }
+    return [SEARCHES[0], found];
+  }
+
+  async function loadRuns() {
+    const [first, before] = [!page, searchedAs];
+    [searchedAs, page] = await firstToFind();
+    if (first || searchedAs !== before) refreshCounts();
+    reportObservations(page.observations.filter(({ cluster }) => cluster === (scope.cluster ?? cluster)));
+    form.suggest(page.items);
+    draw();
+    if (first) restoreScroll();
+  }
+
+  async function loadCounts() {
+    const counted = await get("counts", { [searchedAs]: search, ...filter, state: null }, signal);
+    show(places.counts, stateChips(filter.state, counted));
+  }
+
+  async function loadFindings() {
+    findings = await get("findings", scope, signal);
+    draw();
+  }
+
+  function onProblem(problem) {
+    if (page && problem.passing) return;
+    const title = problem.status === 400 ? "A filter can't be understood" : "The runs can't be shown";
+    show(places.runs, problemNotice(title, problem, problem.status === 400 && clearFilters()));
+    show(places.counts);
+    show(places.findings);
+    places.runs.ariaBusy = "false";
+  }
+
+  // Task changes are too many to follow for a whole cluster, so their counts come by the timer.
+  const refreshRuns = paced(loadRuns, { signal, rest: 700, every: 5000, onProblem });
+  const refreshCounts = paced(loadCounts, { signal, rest: 3000, every: 60_000 });
+  const refreshFindings = paced(loadFindings, { signal, rest: 3000, every: 10_000 });
+  function refresh() {
+    refreshRuns();
+    refreshFindings();
+    if (page) refreshCounts();
+  }
+  places.runs.ariaBusy = "true";
+  if (!places.counts.hasChildNodes()) show(places.counts, stateChips(filter.state, { counts: {} }));
+  follow({ ...scope, subject: "run" }, { signal, onLoad: refresh, onChange: refresh });
+}
+
+function stateChips(states, { counts, total }) {
+  const chosen = states?.split(",") ?? [];
+  const link = (wanted) => linkWith({ state: wanted.join(","), cursor: null });
+  return [
+    chip("all", total, link([]), !chosen.length),
+    RUN_STATES.map((state) => {
+      const on = chosen.includes(state);
+      const toggled = on ? chosen.filter((other) => other !== state) : [...chosen, state];
+      return chip(state, counts[state], link(toggled), on);
+    }),
+  ];
+}
+
+const clearFilters = () => el("a", { href: linkTo({}) }, "Clear the filters");
+
+function nothing(filtered, observations) {
+  if (filtered) return notice("No run matches", "Deleted runs were searched too, unless you left them out. ", clearFilters());
+  if (observations.length) return notice("No runs yet", "Runs that you may see appear here as they are created.");
+  return notice("No cluster has reported yet", "Start ", el("code", "runwake watcher"), ", and its runs appear here.");
+}
+
+function pager(cursor, next) {
+  if (!cursor && !next) return null;
+  return el(
+    "nav.pager",
+    { "aria-label": "Pages of runs" },
+    cursor && el("a", { href: linkWith({ cursor: null }), "data-key": "newest" }, "Newest runs"),
+    next && el("a", { href: linkWith({ cursor: next }), "data-key": "older" }, "Older runs"),
+  );
+}

@@ -1,0 +1,49 @@
+// Shows the view that the address names. Leaving a view ends all of its requests and timers.
+
+import { current, followAddress } from "./address.js";
+import { token } from "./api.js";
+import { onKey } from "./keys.js";
+import { openList } from "./list.js";
+import { openRun } from "./run.js";
+import { openSignIn } from "./sign_in.js";
+import { clearStatus } from "./status.js";
+import { offerThemes } from "./theme.js";
+
+const main = document.querySelector("main");
+const signOut = document.getElementById("sign-out");
+let view = null;
+
+function leave() {
+  view?.life.abort();
+  view = null;
+  clearStatus();
+  signOut.hidden = !token.read();
+}
+
+function route() {
+  const parameters = current();
+  const name = parameters.run ? `${parameters.cluster}/${parameters.run}` : "list";
+  if (view?.name !== name) {
+    const arriving = view !== null;
+    leave();
+    const life = new AbortController();
+    const open = parameters.run ? openRun : openList;
+    view = { name, life, show: open(main, life.signal, parameters) };
+    if (arriving) main.querySelector("h1").focus();
+    scrollTo(0, 0);
+  }
+  view.show(parameters);
+}
+
+function askForToken(refusal) {
+  token.forget();
+  leave();
+  openSignIn(main, refusal, route);
+}
+
+addEventListener("unauthorized", (event) => askForToken(event.detail));
+addEventListener("keydown", onKey);
+signOut.addEventListener("click", () => askForToken(null));
+offerThemes(document.getElementById("theme"));
+followAddress(route);
+route();

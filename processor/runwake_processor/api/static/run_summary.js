@@ -1,0 +1,84 @@
+// What a run's page says of the run itself: its cause, its facts and the runs it is linked to.
+
+import { linkTo, runLink } from "./address.js";
+import { el } from "./dom.js";
+import { duration, joined, reasonOf } from "./format.js";
+import { badge, facts, mark, moment, quoted, runAnchor } from "./parts.js";
+
+const LINKS_IN_VIEW = 8;
+
+export function title(run) {
+  const { cluster, namespace } = run;
+  return [
+    badge(run.state),
+    el(
+      "span.faint",
+      el("a", { href: linkTo({ cluster }) }, cluster),
+      " / ",
+      el("a", { href: linkTo({ cluster, namespace }) }, namespace),
+      ` · ${joined(`${run.engine} ${run.kind}`, run.display_name !== run.name && run.display_name)}`,
+    ),
+  ];
+}
+
+export function causePanel({ cause, state, uid, cluster }) {
+  const href = runLink(uid, cluster, cause.task_id);
+  return el(
+    "section.card.cause",
+    { "aria-label": "Cause", "data-state": cause.kind === "blocked" ? "blocked" : state },
+    el("p.summary", { "aria-live": "polite" }, cause.summary),
+    quoted(cause.message),
+    cause.notes.map((note) => el("p.faint", note)),
+    cause.task_id && el("p", el("a", { href }, `Show task ${cause.task_name}`)),
+  );
+}
+
+export function sidebar(run) {
+  const { cluster, namespace, engine_run_id } = run;
+  const labels = Object.entries(run.labels).map(([key, value]) => {
+    const label = `${key}=${value}`;
+    return el("div", el("a", { href: linkTo({ label }) }, label));
+  });
+  const known = facts({
+    Reason: reasonOf(run),
+    "Engine's phase": run.phase,
+    Attempt: run.attempt > 1 && run.attempt,
+    Created: moment(run.created_at),
+    Started: moment(run.started_at),
+    Finished: moment(run.finished_at),
+    Duration: duration(run),
+    "Asked to go": !run.deleted_at && moment(run.deletion_requested_at),
+    Deleted: moment(run.deleted_at),
+    ...owner(run),
+    Namesakes: el("a", { href: linkTo({ cluster, namespace, name: run.name }) }, "Runs with this name"),
+    "Engine's id": engine_run_id && el("code", engine_run_id),
+    Uid: el("code", run.uid),
+    Labels: labels.length > 0 && labels,
+  });
+  return [
+    el("section.card", el("h2", "Details"), known),
+    linked("Child runs", run.children, { cluster, owner: run.uid }),
+    linked("Related runs", run.related, { cluster, namespace, engine_run_id }),
+  ];
+}
+
+function owner({ owner: reference, schedule, parent, cluster }) {
+  if (!reference) return {};
+  if (parent) return { Parent: [runAnchor(parent), " ", badge(parent.state)] };
+  const itsRuns = el("a", { href: linkTo({ cluster, owner: reference.uid }) }, reference.name);
+  if (!schedule) return { [reference.kind]: itsRuns };
+  const condition = schedule.deleted_at ? "deleted" : schedule.enabled === false && "switched off";
+  return { Schedule: [itsRuns, " ", condition && mark(condition), el("div.faint", schedule.schedule)] };
+}
+
+function linked(heading, runs, filter) {
+  if (!runs.length) return null;
+  const items = runs.slice(0, LINKS_IN_VIEW).map((run) => el("li", badge(run.state), " ", runAnchor(run)));
+  return el(
+    "section.card.linked",
+    { "aria-label": heading, "data-key": heading },
+    el("h2", heading),
+    el("ul", items),
+    runs.length > LINKS_IN_VIEW && el("a", { href: linkTo(filter) }, "List them all"),
+  );
+}

@@ -1,0 +1,52 @@
+// A page of runs as a table.
+
+import { el } from "./dom.js";
+import { ago, duration, joined, number, reasonOf, sum, words } from "./format.js";
+import { SIGNS, badge, mark, moment, runAnchor, table, warning } from "./parts.js";
+
+const HEADINGS = ["State", "Run", "Why", "Tasks", "Created", "Duration"];
+
+export function runTable(runs, findings, severalClusters) {
+  const rows = runs.map((run) => {
+    const kinds = findings.filter((finding) => finding.run_uid === run.uid).map(({ kind }) => kind);
+    return row(run, [...new Set(kinds)], severalClusters);
+  });
+  return table("table.runs", HEADINGS, rows);
+}
+
+function row(run, kinds, severalClusters) {
+  const otherName = run.display_name !== run.name && run.display_name;
+  const place = joined(severalClusters && run.cluster, run.namespace, run.engine, otherName);
+  const why = joined(reasonOf(run), run.message);
+  return el(
+    "tr",
+    { "data-key": `${run.cluster}/${run.uid}` },
+    el("td", badge(run.state)),
+    el("td.name", runAnchor(run), el("div.faint", place)),
+    el(
+      "td.why",
+      el(
+        "div",
+        { title: why },
+        kinds.map((kind) => warning(words(kind))),
+        run.deleted_at && run.reason !== "deleted" && mark("deleted", "Its object is gone"),
+        why,
+      ),
+    ),
+    el("td.tasks", progress(run.task_counts)),
+    el("td.created", moment(run.created_at, ago(run.created_at))),
+    el("td.duration", duration(run)),
+  );
+}
+
+function progress(counts) {
+  const states = Object.keys(SIGNS).filter((state) => counts[state]).reverse();
+  if (!states.length) return null;
+  const title = states.map((state) => `${number(counts[state])} ${state}`).join(", ");
+  const shares = states.map((state) => el("i", { "data-state": state, style: `flex:${counts[state]}` }));
+  return [
+    `${number(counts.succeeded ?? 0)} of ${number(sum(counts))}`,
+    counts.failed > 0 && `, ${number(counts.failed)} failed`,
+    el("div.progress", { role: "img", title }, shares),
+  ];
+}

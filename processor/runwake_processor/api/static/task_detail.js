@@ -1,0 +1,81 @@
+// One task with its attempts, and the pods that belong to no task.
+
+import { linkWith } from "./address.js";
+import { el } from "./dom.js";
+import { blockage, clock, duration, joined, reasonOf } from "./format.js";
+import { badge, facts, mark, moment, quoted, table, warning } from "./parts.js";
+
+const MOST_PODS = 100;
+
+export function marksOf(task) {
+  const tries = task.attempts.length - task.repeats;
+  return [
+    task.blocked && warning("blocked", blockage(task.blocked)),
+    task.repeats > 0 && warning("repeated", "It was run again after it had succeeded"),
+    task.disagreement && warning("disputed", "The engine later contradicted this outcome"),
+    tries > 1 && mark(`${tries} tries`),
+    task.provisional && mark("provisional", "The engine may still retry or reject this outcome"),
+    task.cached && mark("cached", "Its result came from the engine's cache"),
+  ];
+}
+
+export function taskPanel(task) {
+  const { blocked } = task;
+  return el(
+    "section.card.task",
+    { "aria-label": "Chosen task", "data-key": "task" },
+    el(
+      "header",
+      el("h2", task.name),
+      badge(task.state),
+      el("span", marksOf(task)),
+      el("a.last", { href: linkWith({ task: null }) }, "Close"),
+    ),
+    quoted(blocked?.message ?? task.message),
+    facts({
+      Blocked: blocked && joined(blockage(blocked), blocked.since && `since ${clock(blocked.since)}`),
+      Reason: reasonOf(task),
+      "Engine later said": task.disagreement,
+      "Engine's phase": task.phase,
+      Group: task.group,
+      "Made claims": task.made_claims?.join(", "),
+    }),
+    task.attempts.length ? podTable(task.attempts) : el("p.faint", "No pod was seen for this task."),
+  );
+}
+
+export function unclaimedPanel(pods) {
+  if (!pods.length) return null;
+  const summary = el("summary", `Pods that belong to no task (${pods.length})`);
+  return el("details.card", { "data-key": "unclaimed" }, summary, podTable(pods));
+}
+
+function podTable(pods) {
+  const headings = ["Pod", "State", "Why", "Started", "Duration"];
+  return el("div.wide-table", table("table.pods", headings, pods.slice(-MOST_PODS).map(podRow)));
+}
+
+function podRow(pod) {
+  const why = joined(
+    pod.blocked ? `blocked: ${blockage(pod.blocked)}` : reasonOf(pod),
+    pod.exit_code && `exit code ${pod.exit_code}`,
+    pod.restarts && `restarts: ${pod.restarts}`,
+  );
+  const place = joined(pod.attempt && `attempt ${pod.attempt}`, pod.node, ...pod.claims.map((claim) => `claim ${claim}`));
+  return el(
+    "tr",
+    { "data-key": pod.uid },
+    el("td", el("code", pod.name), el("div.faint", place)),
+    el("td", badge(pod.state)),
+    el(
+      "td",
+      pod.repeat && warning("repeat"),
+      pod.terminating_since && warning("terminating"),
+      pod.deleted_at && mark("pod gone"),
+      why,
+      el("div.faint", pod.message),
+    ),
+    el("td", moment(pod.started_at)),
+    el("td.duration", duration(pod)),
+  );
+}
