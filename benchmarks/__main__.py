@@ -1,6 +1,7 @@
 """`python -m benchmarks`: runs the chosen rows, and fails if any leaves a wrong state."""
 
 import argparse
+import logging
 import os
 import platform
 import re
@@ -19,7 +20,7 @@ import psutil
 from benchmarks import report
 from benchmarks.bench import ROOT, Bench
 from benchmarks.results import Outcome, WrongStateError
-from benchmarks.rows import ROWS
+from benchmarks.rows import ON_REQUEST, ROWS
 from runwake.local import Addresses, ServerError, Stack
 from runwake.local.services import interrupt_on_termination
 from runwake_runtime.errors import UserError
@@ -31,10 +32,10 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description="Measure runwake beside its peers.",
-        epilog=f"Rows: {', '.join(ROWS)}.",
+        epilog=f"Rows: {', '.join(ROWS)}. By default, all but {' and '.join(ON_REQUEST)}.",
     )
     add = parser.add_argument
-    add("rows", nargs="*", metavar="ROW", help="a row, or a family such as pods; default: all")
+    add("rows", nargs="*", metavar="ROW", help="a row, a family such as pods, or all")
     add("--scale", type=float, default=1, help="multiplies every size; default: 1")
     add("--rounds", type=int, default=3, help="default: 3")
     add("--stack", type=Path, metavar="DIR", help="use the stack of `runwake local up --dir DIR`")
@@ -47,10 +48,14 @@ def parse() -> argparse.Namespace:
         parser.error("the benchmarks read CPU and memory as Linux reports them")
     if options.profile == "py-spy" and not shutil.which("py-spy"):
         parser.error("py-spy is not on the PATH")
-    families = [[row for row in ROWS if f"{row}-".startswith(f"{n}-")] for n in options.rows]
+    families = [
+        [row for row in ROWS if name == "all" or f"{row}-".startswith(f"{name}-")]
+        for name in options.rows
+    ]
     if not all(families):
         parser.error(f"no row is named {options.rows[families.index([])]!r}; see --help")
-    options.rows = [row for family in families for row in family] or list(ROWS)
+    usual = [row for row in ROWS if row not in ON_REQUEST]
+    options.rows = [row for family in families for row in family] or usual
     return options
 
 
@@ -58,6 +63,8 @@ def main() -> int:
     options, outcomes = parse(), {}
     output = options.output or (RESULTS if options.scale == 1 else None)
     interrupt_on_termination()
+    # A new topic has no leader for a moment, and aiokafka warns of each retry.
+    logging.getLogger("aiokafka").setLevel(logging.ERROR)
     # The services are measured with their default settings.
     for key in [key for key in os.environ if re.match("RUNWAKE_(?!CACHE_DIR)", key)]:
         del os.environ[key]

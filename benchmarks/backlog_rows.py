@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from benchmarks.bench import Bench, cpu_once_quiet, run_module
-from benchmarks.eventlog import await_account, create_log, digests
+from benchmarks.bench import Bench, cpu_once_done, cpu_once_quiet, run_module
+from benchmarks.eventlog import checked_events, create_log, digests
 from benchmarks.programs import Informer, ReplayServer
 from benchmarks.results import Figure, WrongStateError
 from benchmarks.streams import Script, recorded_pods
@@ -108,7 +109,6 @@ def _trial(
         with contender(kafka, server.kubeconfig) as service:
             before = cpu_once_quiet(service)
             server.play()
-            after = cpu_once_quiet(service)
-            # Whatever is not in the log by now would be paid for outside the measure.
-            events = await_account(kafka, service.name, script.account(), patience=0)
+            check = partial(checked_events, kafka, service.name, script.account())
+            after, events = cpu_once_done(service, check)
     return script.updates / (after - before), len(events), digests(events)

@@ -13,6 +13,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
+
+from benchmarks.results import WrongStateError
 from runwake.local import Addresses, Server, Service
 from runwake.local.process import Command
 from runwake_runtime.kafka import Kafka
@@ -22,6 +25,7 @@ T = TypeVar("T")
 
 ROOT = Path(__file__).parents[1]
 QUIET_SECONDS, QUIET_SHARE = 0.5, 0.02
+DONE_ATTEMPTS = 20
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,16 @@ def cpu_once_quiet(server: Server) -> float:
         before, after = after, cpu_seconds(server)
         if after - before < QUIET_SHARE * QUIET_SECONDS:
             return after
+
+
+def cpu_once_done(server: Server, check: Callable[[], T]) -> tuple[float, T]:
+    """A process is also quiet while it waits for Kafka, so only the check shows that it is done."""
+
+    def attempt() -> tuple[float, T]:
+        return cpu_once_quiet(server), check()
+
+    wrong = retry_if_exception_type(WrongStateError)
+    return Retrying(retry=wrong, stop=stop_after_attempt(DONE_ATTEMPTS), reraise=True)(attempt)
 
 
 def megabytes(server: Server, *, peak: bool = False) -> float:

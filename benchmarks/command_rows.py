@@ -1,14 +1,18 @@
-"""What is built on the log: replay, audit, findings, the change feed, and `churn`."""
+"""What is built on the log: replay, audit, findings, the change feed, `churn` and the API."""
 
 import resource
 import subprocess
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
+from operator import itemgetter
 
 import orjson
 
+import runwake
+from benchmarks import api_rows
 from benchmarks.bench import Bench
 from benchmarks.eventlog import fill_log, read_topic
 from benchmarks.histories import mixed_engines
@@ -16,9 +20,11 @@ from benchmarks.ingesting import ingest, require_ends, seconds_to_catch_up
 from benchmarks.programs import ReplayServer
 from benchmarks.results import Figure, WrongStateError, require_equal
 from benchmarks.streams import Script, recorded_pods
+from runwake.local.blocking import run_blocking
 from runwake.local.client import read_url
 from runwake.local.services import child_environment, runwake_command
 from runwake_processor.store.queries import load_queries
+from runwake_runtime.kafka import Kafka
 from tests.support.services import Metrics
 from tests.support.stack import fresh_database, query
 from tests.support.waiting import eventually
@@ -26,7 +32,7 @@ from tests.support.waiting import eventually
 SQL = load_queries(__file__)
 REPLAYED_EVENTS, FEED_EVENTS = 1_000_000, 100_000
 CHURN_UPDATES, CHURN_SECONDS = 15_000, 10
-FINDINGS_REQUESTS = 10
+FINDINGS_REQUESTS, API_RUNS = 10, 1_000_000
 
 
 def replay(bench: Bench) -> list[Figure]:
@@ -66,7 +72,7 @@ def replay(bench: Bench) -> list[Figure]:
 def feed(bench: Bench) -> list[Figure]:
     history = mixed_engines(bench.scaled(FEED_EVENTS))
 
-    def trial() -> tuple[float, float]:
+    def trial() -> tuple[float, float, float]:
         with bench.topics() as kafka, fresh_database(bench.stack) as url:
             fill_log(kafka, history.records())
             processor = bench.processor(kafka, url)
@@ -85,11 +91,15 @@ def feed(bench: Bench) -> list[Figure]:
             finally:
                 processor.stop()
             changes = Counter(row["id"] for row in query(url, SQL["change_ids"]))
-            sent = read_topic(kafka, kafka.changes_topic)
-        require_equal("the feed", Counter(orjson.loads(each.value)["id"] for each in sent), changes)
-        return len(sent) / sending, len(sent) / storing
+            sent = [
+                orjson.loads(each.value)["id"] for each in read_topic(kafka, kafka.changes_topic)
+            ]
+            require_equal("the feed", Counter(sent), changes)
+            received, reading = run_blocking(_consume(kafka, len(sent)))
+            require_equal("what a consumer received", received, changes)
+        return len(sent) / sending, len(sent) / storing, len(sent) / reading
 
-    sent, stored = zip(*bench.alternate(trial)[0], strict=True)
+    sent, stored, read = zip(*bench.alternate(trial)[0], strict=True)
     return [
         Figure(
             title="Change feed, from a backlog of events",
@@ -97,8 +107,46 @@ def feed(bench: Bench) -> list[Figure]:
             samples=list(sent),
             peer="the same changes reaching the history",
             peer_samples=list(stored),
-        )
+        ),
+        Figure(
+            title="Change feed, read by `runwake.changes`",
+            unit="changes a second",
+            samples=list(read),
+        ),
     ]
+
+
+async def _consume(kafka: Kafka, count: int) -> tuple[Counter[str], float]:
+    """The ids of the first changes, and the seconds from the first of them to the last."""
+    changes = runwake.changes(
+        "bench", servers=kafka.servers, topic_prefix=kafka.prefix, start="beginning"
+    )
+    async with aclosing(changes):
+        ids, began = [(await anext(changes)).id], time.perf_counter()
+        ids += [(await anext(changes)).id for _ in range(count - 1)]
+        return Counter(ids), time.perf_counter() - began
+
+
+def api(bench: Bench) -> list[Figure]:
+    runs, families = bench.scaled(API_RUNS, 100), defaultdict(list)
+    for request in api_rows.measure(bench.stack, runs=runs):
+        families[request["name"].partition(":")[0]].append(request)
+    figures = []
+    for family, requests in families.items():
+        slowest = max(requests, key=itemgetter("ms"))
+        allowed = max(api_rows.ALLOWED_MS, round(api_rows.ALLOWED_RATIO * slowest["baseline_ms"]))
+        over = sum(not request["within"] for request in requests)
+        among = f"The slowest of {len(requests)} ({slowest['name']}); {over} missed the target."
+        figures.append(
+            Figure(
+                title=f"API with {runs:,} runs, {family}",
+                unit="ms",
+                samples=[slowest["ms"]],
+                target=("at most", allowed),
+                note=among if requests[1:] else "",
+            )
+        )
+    return figures
 
 
 def churn(bench: Bench) -> list[Figure]:

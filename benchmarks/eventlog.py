@@ -9,7 +9,7 @@ import orjson
 from aiokafka import ConsumerRecord
 from xxhash import xxh3_64_intdigest
 
-from benchmarks.results import WrongStateError, require_equal
+from benchmarks.results import require_equal
 from benchmarks.streams import Account
 from runwake.local.blocking import run_blocking
 from runwake_runtime.kafka import Kafka, Record, partition_for, send_records
@@ -75,19 +75,10 @@ def account_of(events: Iterable[dict]) -> Account:
     }
 
 
-def await_account(kafka: Kafka, whose: str, expected: Account, patience: float = 20) -> list[dict]:
-    """The log's events, once they end as expected."""
-    deadline = time.monotonic() + patience
-    while True:
-        events = object_events(kafka)
-        try:
-            require_equal(f"{whose}'s log", account_of(events), expected)
-        except WrongStateError:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.5)
-        else:
-            return events
+def checked_events(kafka: Kafka, whose: str, expected: Account) -> list[dict]:
+    events = object_events(kafka)
+    require_equal(f"the log of the {whose}", account_of(events), expected)
+    return events
 
 
 def digests(events: Iterable[dict]) -> set[int]:

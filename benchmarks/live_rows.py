@@ -10,19 +10,19 @@ from threading import Event
 
 import orjson
 
-from benchmarks.bench import Bench, cpu_once_quiet, cpu_seconds
+from benchmarks.bench import Bench, cpu_once_done, cpu_once_quiet, cpu_seconds
 from benchmarks.eventlog import create_log, object_events, read_topic
 from benchmarks.ingesting import sample_offsets, seconds_to_catch_up
 from benchmarks.programs import Informer, write_pods
 from benchmarks.results import Figure, require_equal
 from benchmarks.streams import COPY, Script, recorded_pods
-from runwake.local import KubeClient, Service
+from runwake.local import KubeClient, Server, Service
 from runwake.local.services import running
 from runwake.simulation.objects import argo, meta, pods
 from runwake_runtime.kafka import Kafka
 from tests.support.stack import fresh_database, fresh_namespace
 
-RATE, LOAD_SECONDS, IDLE_SECONDS = 300, 15, 30
+RATE, LOAD_SECONDS, IDLE_SECONDS = 300, 15, 20
 RUNS, COPIES_AT_ONCE = 6, 16
 POLL_SECONDS = 0.004
 
@@ -43,9 +43,7 @@ def cpu(bench: Bench) -> list[Figure]:
             with running(*both):
                 before = [cpu_once_quiet(each) for each in both]
                 writes = write_pods(bench.scratch(), config, script, RATE)
-                after = [cpu_once_quiet(each) for each in both]
-                _require_all_gone(ours, script)
-                _require_all_gone(peers, script)
+                after = [_finish(both[0], ours, script), _finish(both[1], peers, script)]
         watcher, informer = (
             (b - a) / len(writes) * 1e6 for a, b in zip(before, after, strict=True)
         )
@@ -66,7 +64,7 @@ def cpu(bench: Bench) -> list[Figure]:
 
 
 def latency(bench: Bench) -> list[Figure]:
-    with _pipeline(bench) as (space, kafka, url, _, processor):
+    with _pipeline(bench) as (space, kafka, url, watcher, processor):
 
         def delays(runs: int, count: int, rate: float) -> tuple[list[float], float]:
             script, over = _load(bench, space, runs, count), Event()
@@ -74,8 +72,7 @@ def latency(bench: Bench) -> list[Figure]:
                 sampling = pool.submit(sample_offsets, url, POLL_SECONDS, lambda _: over.is_set())
                 try:
                     writes = write_pods(bench.scratch(), bench.stack.kubeconfig, script, rate)
-                    cpu_once_quiet(processor)
-                    _require_all_gone(kafka, script)
+                    _finish(watcher, kafka, script)
                     seconds_to_catch_up(processor, kafka, url)
                 finally:
                     over.set()
@@ -109,10 +106,9 @@ def idle(bench: Bench) -> list[Figure]:
     with _pipeline(bench) as (space, kafka, url, *services):
         script = _load(bench, space, RUNS, 1)
         write_pods(bench.scratch(), bench.stack.kubeconfig, script, RATE)
-        for service in services:
-            cpu_once_quiet(service)
-        _require_all_gone(kafka, script)
+        _finish(services[0], kafka, script)
         seconds_to_catch_up(services[1], kafka, url)
+        cpu_once_quiet(services[1])
 
         def shares() -> dict[str, float]:
             before = {each: cpu_seconds(each) for each in services}
@@ -174,6 +170,10 @@ def _under(owner: meta.Object, pod: meta.Object) -> meta.Object:
         },
     }
     return meta.merged(pod, {"metadata": metadata, "spec": {"nodeName": pods.NODE_NAME}})
+
+
+def _finish(publisher: Server, kafka: Kafka, script: Script) -> float:
+    return cpu_once_done(publisher, lambda: _require_all_gone(kafka, script))[0]
 
 
 def _require_all_gone(kafka: Kafka, script: Script) -> None:

@@ -28,4 +28,7 @@ ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
     "replay": command_rows.replay,
     "feed": command_rows.feed,
     "churn": command_rows.churn,
+    "api": command_rows.api,
 }
+ON_REQUEST = ("replay", "api")
+"""Rows that take minutes each, and run only by name or with `all`."""

@@ -3,12 +3,13 @@
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from benchmarks.bench import Bench, cpu_once_quiet, megabytes, seconds_to_start
-from benchmarks.eventlog import await_account, create_log, object_events
+from benchmarks.bench import Bench, cpu_once_done, megabytes, seconds_to_start
+from benchmarks.eventlog import checked_events, create_log
 from benchmarks.programs import Informer, ReplayServer
 from benchmarks.results import Figure
-from benchmarks.streams import Script, recorded_pods
+from benchmarks.streams import Account, Script, recorded_pods
 from runwake.local import Server
+from runwake_runtime.kafka import Kafka
 
 PODS = 100_000
 
@@ -16,6 +17,7 @@ PODS = 100_000
 class Start(NamedTuple):
     seconds: float
     peak_megabytes: float
+    events: int
 
 
 def many_pods(bench: Bench) -> list[Figure]:
@@ -31,17 +33,14 @@ def many_pods(bench: Bench) -> list[Figure]:
     def watcher() -> tuple[Start, Start, int]:
         with bench.topics() as kafka:
             service = bench.watcher(kafka, server.kubeconfig)
-            first = _start(service)
-            before = len(await_account(kafka, "the watcher", account, patience=0))
-            again = _start(service)
-            return first, again, len(object_events(kafka)) - before
+            first, again = _start(service, kafka, account), _start(service, kafka, account)
+            return first, again, again.events - first.events
 
     def informer() -> Start:
         with bench.topics() as kafka:
             create_log(kafka)
-            start = _start(Informer(bench.scratch(), kafka, server.kubeconfig, "pods"))
-            await_account(kafka, "the informer", account, patience=0)
-            return start
+            peer = Informer(bench.scratch(), kafka, server.kubeconfig, "pods")
+            return _start(peer, kafka, account)
 
     with ReplayServer(bench.scratch(), [script]) as server:
         ours, theirs = bench.alternate(watcher, informer)
@@ -80,8 +79,8 @@ def many_pods(bench: Bench) -> list[Figure]:
     ]
 
 
-def _start(service: Server) -> Start:
+def _start(service: Server, kafka: Kafka, account: Account) -> Start:
     with ExitStack() as started:
         seconds = seconds_to_start(service, started)
-        cpu_once_quiet(service)
-        return Start(seconds, megabytes(service, peak=True))
+        _, events = cpu_once_done(service, lambda: checked_events(kafka, service.name, account))
+        return Start(seconds, megabytes(service, peak=True), len(events))

@@ -4,7 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
-from benchmarks.bench import Bench, cpu_once_quiet, megabytes
+from benchmarks.bench import Bench, cpu_once_done, megabytes
 from benchmarks.eventlog import ranges_of, read_topic
 from benchmarks.histories import recorded_stories
 from benchmarks.ingesting import require_ends, seconds_to_catch_up
@@ -14,10 +14,11 @@ from benchmarks.streams import COPY, Script, token_of, whole_lives
 from runwake.local.client import read_url
 from runwake.local.services import running
 from runwake_runtime.kafka import Kafka
+from runwake_schemas import OUTCOMES
 from tests.support.services import Metrics
 from tests.support.stack import fresh_database
 
-RATE, SECONDS, COPIES_AT_ONCE = 3000, 120, 10
+RATE, SECONDS, COPIES_AT_ONCE = 3000, 90, 10
 SAMPLES = 40
 # Kafka's cleaner looks for work every 15 seconds.
 CLEANER_SECONDS = 20
@@ -35,6 +36,8 @@ def soak(bench: Bench) -> list[Figure]:
         for copy in range(copies)
         for story in recorded_stories()
         for uid, end in story.ends.items()
+        # The deletion at the end changes what had no outcome.
+        if end[0] in OUTCOMES
     }
     with (
         ThreadPoolExecutor() as pool,
@@ -54,10 +57,14 @@ def soak(bench: Bench) -> list[Figure]:
                 tracked.append(metrics("runwake_watcher_tracked"))
             stream_ended = time.monotonic()
             playing.result()
-            cpu_once_quiet(watcher)
-            seconds_to_catch_up(processor, kafka, url)
-            behind = time.monotonic() - stream_ended
-        require_ends(url, ends)
+
+            def check() -> float:
+                seconds_to_catch_up(processor, kafka, url)
+                stored_at = time.monotonic()
+                require_ends(url, ends)
+                return stored_at - stream_ended
+
+            _, behind = cpu_once_done(watcher, check)
         time.sleep(bench.scaled(CLEANER_SECONDS))
         state = _state_topic(kafka, max(tracked))
     load = f"{RATE:,} updates a second for {seconds} s, all stored {behind:.0f} s after that."

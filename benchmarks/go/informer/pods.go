@@ -20,11 +20,12 @@ const (
 	jobIndex         = "batch.kubernetes.io/job-completion-index"
 	volcanoTask      = "volcano.sh/task-spec"
 	volcanoIndex     = "volcano.sh/task-index"
+	volcanoRerun     = "volcano.sh/controller-out-of-sync"
 	primaryContainer = "primary_container_name"
 )
 
 var (
-	readAnnotations = []string{nodeID, nodeName, jobIndex, volcanoTask, volcanoIndex, primaryContainer}
+	readAnnotations = []string{nodeID, nodeName, jobIndex, volcanoTask, volcanoIndex, volcanoRerun, primaryContainer}
 	attemptSuffix   = regexp.MustCompile(`\(\d+\)$`)
 	claimTrouble    = regexp.MustCompile(`persistentvolumeclaim "([^"]+)" (is being deleted|not found)`)
 	causes          = map[string]string{
@@ -39,6 +40,7 @@ type podMark struct {
 	TaskID   string `json:"task_id,omitempty"`
 	TaskName string `json:"task_name,omitempty"`
 	Alias    string `json:"alias,omitempty"`
+	Rerun    bool   `json:"rerun,omitempty"`
 }
 
 type podBlocked struct {
@@ -171,7 +173,8 @@ func markOf(pod *corev1.Pod, run string) *podMark {
 	}
 	if task := pod.Annotations[volcanoTask]; task != "" {
 		task += "-" + pod.Annotations[volcanoIndex]
-		return &podMark{TaskID: task, TaskName: task}
+		_, rerun := pod.Annotations[volcanoRerun]
+		return &podMark{TaskID: task, TaskName: task, Rerun: rerun}
 	}
 	return nil
 }
@@ -202,6 +205,8 @@ func (data *podData) readConditions(conditions []corev1.PodCondition) {
 			data.Blocked = &podBlocked{Cause: "unschedulable", Message: each.Message}
 			if claim := claimTrouble.FindStringSubmatch(each.Message); claim != nil {
 				data.Blocked.Cause, data.Blocked.Detail = causes[claim[2]], claim[1]
+			} else if strings.Contains(each.Message, "node affinity/selector") {
+				data.Blocked.Cause = "node_selector"
 			}
 		}
 	}
