@@ -37,6 +37,7 @@ class Checkpoint(Struct):
     revision: int = 0
     observed_at: datetime | None = None
     broken: str | None = None
+    complete_at: datetime | None = None
 
 
 class Header(Struct):

@@ -7,7 +7,8 @@ object. No error ever counts as one.
 import asyncio
 import contextlib
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Literal
 
 import aiohttp
@@ -17,6 +18,7 @@ from runwake_runtime.kubernetes import Kubernetes, RefusedError
 from runwake_runtime.logs import log
 from runwake_schemas import Gap, Watch
 from runwake_watcher import metrics
+from runwake_watcher.completeness import Completeness
 from runwake_watcher.coverage import Reporter
 from runwake_watcher.decoding import Lines, decode_page
 from runwake_watcher.identity import REVISION_WENT_BACK, ContinuityError, confirm_cluster
@@ -47,6 +49,7 @@ class Listing:
     missing: set[str] | None = None
     next_page: str | None = None
     limit: int = 20
+    began: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
 @dataclass
@@ -133,11 +136,11 @@ class Follower:
         await self._publisher.offer()
         if page.metadata.next_page:
             limit = PAGE_BYTES * len(items) // len(body) if items else state.limit
-            return Listing(missing, page.metadata.next_page, min(max(limit, 5), 1000))
-        await self._finish_list(missing, revision)
+            return Listing(missing, page.metadata.next_page, min(max(limit, 5), 1000), state.began)
+        await self._finish_list(missing, revision, state.began)
         return Watching()
 
-    async def _finish_list(self, missing: set[str], revision: str) -> None:
+    async def _finish_list(self, missing: set[str], revision: str, began: datetime) -> None:
         for uid in sorted(missing):
             if await self._confirm_deletion(uid, revision):
                 self._journal.begin()
@@ -151,11 +154,11 @@ class Follower:
                     resource=self._resource.name,
                     namespace=self._scope.namespace,
                     reason=checkpoint.broken,
-                    since=checkpoint.observed_at,
+                    since=checkpoint.complete_at or checkpoint.observed_at,
                     until=self._journal.now,
                 )
             )
-        checkpoint.broken, self._first_list = None, False
+        checkpoint.broken, checkpoint.complete_at, self._first_list = None, began, False
         self._advance(revision)
         metrics.LISTS.labels(self._resource.name).inc()
         await self._publisher.offer()
@@ -182,6 +185,7 @@ class Follower:
         }
         clock = asyncio.get_running_loop().time
         opened_at, lines = clock(), Lines()
+        began, seen = datetime.now(UTC), Completeness(self._checkpoint.complete_at)
         async with self._kubernetes.open(
             "GET", self._path, query, read_seconds=SILENCE_SECONDS
         ) as response:
@@ -189,11 +193,15 @@ class Follower:
             self._set_status("watching")
             async for chunk in response.content.iter_any():
                 await self._read(lines, chunk)
+                seen.read(self._journal.now, emptied=len(chunk) < SMALL_READ_BYTES)
+                self._checkpoint.complete_at = seen.until
                 self._failures = 0
                 await self._publisher.offer()
                 if len(chunk) < SMALL_READ_BYTES:
                     await self._rest(response)
         if clock() - opened_at >= WATCH_SECONDS - 1:
+            seen.reach(began)
+            self._checkpoint.complete_at = seen.until
             self._journal.begin()
             self._advance(self._checkpoint.revision)
             return Listing() if self._checkpoint.broken else Watching()
