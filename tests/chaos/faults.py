@@ -5,7 +5,7 @@ import itertools
 import random
 import time
 from collections import Counter, defaultdict
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from tests.support.waiting import eventually_async
 
@@ -23,7 +23,7 @@ EVERY_FAULT = (*SERVICE_FAULTS, *SERVER_FAULTS, *SERVICE_FAULTS)
 FREEZE_SECONDS = {"watcher": (15, 20), "processor": (10, 15)}
 LEADER_SHARE = 0.75
 WARM_UP_SECONDS = 2
-OVERRUN_SECONDS = 12
+RECOVERY_SECONDS = 180
 
 
 class Faults:
@@ -34,18 +34,19 @@ class Faults:
         self._turns = defaultdict(asyncio.Lock)
 
     async def strike(self, count, interval):
-        """Faults come in bursts, with room between: striking a dead service proves nothing."""
+        """Each burst waits for recovery from the last: striking a dead service proves nothing."""
         dice, due = random.Random(f"{self._seed}/faults"), time.monotonic()
         async with asyncio.TaskGroup() as group:
             for burst in self._bursts(count, dice):
                 await asyncio.sleep(max(due - time.monotonic(), 0) + WARM_UP_SECONDS)
                 for action, target in burst:
                     group.create_task(self._strike(action, target, random.Random(dice.random())))
-                    await asyncio.sleep(dice.uniform(0, 2))
+                    await asyncio.sleep(dice.uniform(0, 2) + WARM_UP_SECONDS * (action == "freeze"))
                 due += interval * len(burst)
-                with suppress(AssertionError):
-                    patience = max(due - time.monotonic(), 0) + OVERRUN_SECONDS
-                    await eventually_async(self._rig.is_working, timeout=patience)
+                try:
+                    await eventually_async(self._rig.is_working, timeout=RECOVERY_SECONDS)
+                except AssertionError:
+                    self._rig.problems.append(f"not ready {RECOVERY_SECONDS} s after {burst}")
 
     def _bursts(self, count, dice):
         """Deals the whole deck again and again, so that no kind is left out."""
@@ -56,7 +57,7 @@ class Faults:
         while faults:
             size = dice.randint(2, 6)
             burst, faults = faults[:size], faults[size:]
-            # A zombie has work in hand only if events were still flowing when it froze.
+            # A zombie has work in hand only if events were still flowing just after it froze.
             yield sorted(burst, key=lambda fault: fault[0] != "freeze")
 
     async def _strike(self, action, target, dice):
@@ -83,7 +84,9 @@ class Faults:
 
     async def _freeze(self, service, dice):
         """Long enough for the other replica to take over, so that this one wakes as a zombie."""
-        await self._pause(service, dice, FREEZE_SECONDS[service], "freeze")
+        async with self._turns[service]:
+            await self._pause(service, dice, FREEZE_SECONDS[service], "freeze")
+            await asyncio.sleep(WARM_UP_SECONDS)
 
     async def _restart(self, server, _):
         await self._bounce("restart", server, "stop")

@@ -78,8 +78,9 @@ async def _prove(settings, rig, report):
             supervisor = group.create_task(rig.supervise())
             seconds = settings.faults * settings.interval
             striking = group.create_task(faults.strike(settings.faults, settings.interval))
-            await play_workload(cluster, accounts, settings.seed, settings.runs, seconds)
-            await striking
+            await play_workload(
+                cluster, accounts, settings.seed, settings.runs, seconds, striking.done
+            )
             try:
                 await _settle(rig, cluster, reader, accounts)
             except AssertionError as error:

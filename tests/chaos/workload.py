@@ -1,12 +1,16 @@
 """Plays runs of every engine from a seed, and writes each step into the account."""
 
 import asyncio
+import itertools
 import random
+import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+import tenacity
+
 from runwake.local import NODE_NAME
-from runwake.simulation import ENGINES, Cluster
+from runwake.simulation import ENGINES, Cluster, JobRun
 from tests.chaos.account import POD_LED, PodAccount, RunAccount, Span, TaskAccount, timed
 
 NAMESPACES = [f"team-{number}" for number in range(8)]
@@ -15,6 +19,21 @@ FATES = {"kept": 25, "cleaned": 15, "deleted": 25, "deleted mid-run": 25, "left 
 RUNS_AT_ONCE = 200
 JOB_BACKOFF_SECONDS = 10
 READ_DELAY_SECONDS = 0.15
+
+# For steps that wait on a real controller: restarts of the API server can use up one wait.
+patiently = tenacity.retry(
+    retry=tenacity.retry_if_exception_type(TimeoutError),
+    stop=tenacity.stop_after_attempt(5),
+    reraise=True,
+)
+
+
+class PatientJobRun(JobRun):
+    _next_pod = patiently(JobRun._next_pod)
+    _conclude = patiently(JobRun._conclude)
+
+
+PLAYERS = ENGINES | {"job": PatientJobRun}
 
 
 class PausableCluster(Cluster):
@@ -104,7 +123,7 @@ class Script:
         if ends:
             await self._end()
         elif plan.engine == "job":
-            await self._cluster.wait_until(
+            await patiently(self._cluster.wait_until)(
                 self._run.object, lambda job: job["status"].get("active")
             )
         if plan.fate == "cleaned":
@@ -118,7 +137,8 @@ class Script:
         with timed() as drained:
             with timed() as account.deleted:
                 await self._run.delete()
-            await self._run.drain()
+            await asyncio.gather(*(patiently(pod.shut_down)() for pod in self._run.pods.values()))
+            await patiently(self._run.drain)()
         for subject in (account, *account.tasks.values()):
             if subject.state in ("pending", "running"):
                 subject.state = "terminated"
@@ -128,7 +148,7 @@ class Script:
         plan = self._plan
         placed = {"spec": {"template": {"spec": {"nodeName": NODE_NAME}}}}
         with timed() as created:
-            self._run = await ENGINES[plan.engine].create(
+            self._run = await PLAYERS[plan.engine].create(
                 self._cluster,
                 plan.namespace,
                 plan.name,
@@ -185,7 +205,7 @@ class Script:
     async def _collect_pods(self):
         await self._pause()
         with timed() as collected:
-            await self._run.collect_pods()
+            await patiently(self._run.collect_pods)()
         self._note_pods_gone(collected)
 
     async def _pause(self):
@@ -212,17 +232,16 @@ class Script:
                 pod.gone = pod.gone or gone
 
 
-async def play_workload(cluster, accounts, seed, runs, seconds):
-    """Begin `runs` runs, evenly over `seconds`, and play each to its fate."""
-    room = asyncio.Semaphore(RUNS_AT_ONCE)
-
-    async def play(number):
-        await asyncio.sleep(seconds * number / runs)
-        async with room:
-            await Script(cluster, Plan.draw(seed, number), accounts).play()
-
+async def play_workload(cluster, accounts, seed, runs, seconds, may_end):
+    """Begin `runs` runs evenly over `seconds`, and more at that rate until `may_end()`."""
+    room, began = asyncio.Semaphore(RUNS_AT_ONCE), time.monotonic()
     for namespace in NAMESPACES:
         await cluster.create_namespace(namespace)
     async with asyncio.TaskGroup() as group:
-        for number in range(runs):
-            group.create_task(play(number))
+        for number in itertools.count():
+            await asyncio.sleep(began + seconds * number / runs - time.monotonic())
+            await room.acquire()
+            if number >= runs and may_end():
+                break
+            script = Script(cluster, Plan.draw(seed, number), accounts)
+            group.create_task(script.play()).add_done_callback(lambda _: room.release())
