@@ -111,8 +111,8 @@ def _not_connected(error: BaseException, security: Security) -> str:
         case errors.KafkaConnectionError() | ssl.SSLError() | ConnectionError():
             wanted = "does not use TLS" if security.tls else "needs TLS"
             return (
-                f"it hung up on a {security.protocol} connection, as it does if it {wanted}; "
-                f"check {names.PROTOCOL}"
+                f"it hung up on a {security.protocol} connection, as it does if it is down behind "
+                f"a proxy or {wanted}; check that it runs, and {names.PROTOCOL}"
             )
     return f"{one_line(error)}; check RUNWAKE_KAFKA_BOOTSTRAP_SERVERS and the network"
 
