@@ -42,12 +42,13 @@ def audit(
     from runwake_processor.replay import auditing
     from runwake_processor.replay.exports import open_export
 
+    count = 0
+
     def note(difference: "Difference") -> None:
         nonlocal count
         count += 1
         spool.write(json.dumps(msgspec.to_builtins(difference)) + "\n")
 
-    count = 0
     # Differences wait on disk, so that a slow reader does not keep the snapshot open.
     with tempfile.SpooledTemporaryFile(2**20, "w+") as spool:
         try:

@@ -26,6 +26,7 @@ from runwake_schemas import (
 )
 
 EARLY_PODS = 5000
+BATCH_ENTRIES = 1000
 POLL_MS = 200
 _AT_ONCE = datetime.min.replace(tzinfo=UTC)
 
@@ -115,7 +116,7 @@ class Browser:
                 queue = queues[partition]
                 if queue:
                     batch.append(queue.popleft())
-                if not queue and batch:
+                if len(batch) == BATCH_ENTRIES:
                     yield batch
                     batch = []
                 while not queue and (records := await anext(readers[partition], None)):
@@ -123,6 +124,7 @@ class Browser:
                 if queue:
                     event = queue[0].event
                     heapq.heappush(heads, (event.time if event else _AT_ONCE, partition))
+            yield batch
 
     def _decoded(self, records: list[LogRecord]) -> Iterator[Entry]:
         for record in records:
