@@ -90,13 +90,12 @@ def feed(bench: Bench) -> list[Figure]:
                 sending = storing + time.perf_counter() - stored_at
             finally:
                 processor.stop()
-            changes = Counter(row["id"] for row in query(url, SQL["change_ids"]))
-            sent = [
-                orjson.loads(each.value)["id"] for each in read_topic(kafka, kafka.changes_topic)
-            ]
-            require_equal("the feed", Counter(sent), changes)
+            sent = [orjson.loads(each.value) for each in read_topic(kafka, kafka.changes_topic)]
+            # The history leaves out that a provisional outcome was confirmed.
+            kept = Counter(each["id"] for each in sent if each["data"]["trigger"] != "confirmed")
+            require_equal("the feed", kept, Counter(r["id"] for r in query(url, SQL["change_ids"])))
             received, reading = run_blocking(_consume(kafka, len(sent)))
-            require_equal("what a consumer received", received, changes)
+            require_equal("the consumer", received, Counter(each["id"] for each in sent))
         return len(sent) / sending, len(sent) / storing, len(sent) / reading
 
     sent, stored, read = zip(*bench.alternate(trial)[0], strict=True)
@@ -105,7 +104,7 @@ def feed(bench: Bench) -> list[Figure]:
             title="Change feed, from a backlog of events",
             unit="changes a second",
             samples=list(sent),
-            peer="the same changes reaching the history",
+            peer="the same changes reaching the database",
             peer_samples=list(stored),
         ),
         Figure(
@@ -153,6 +152,7 @@ def churn(bench: Bench) -> list[Figure]:
     notices = recorded_pods(["argo/pod-gc"])
     copies = bench.scaled(CHURN_UPDATES // len(notices))
     script = Script(bench.scratch() / "script", copies, width=100).write(notices)
+    stores = copies * sum(action != "DELETED" for action, _ in notices)
 
     def trial() -> float:
         with ThreadPoolExecutor() as pool, ReplayServer(bench.scratch(), [script]) as server:
@@ -162,7 +162,7 @@ def churn(bench: Bench) -> list[Figure]:
             _, printed = _timed({}, "churn", "--duration", f"{CHURN_SECONDS}s", *options)
             seconds = _cpu_of_children() - before
         writes = {each["resource"]: each["writes"] for each in orjson.loads(printed)["kinds"]}
-        require_equal("churn's count of writes", writes, {"pods": script.updates})
+        require_equal("churn's count of writes", writes, {"pods": stores})
         return script.updates / seconds
 
     return [
