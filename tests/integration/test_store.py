@@ -1,5 +1,6 @@
 """The same log gives the same rows in PostgreSQL, however it is cut up, repeated or damaged."""
 
+import asyncio
 import json
 from collections import namedtuple
 from contextlib import asynccontextmanager
@@ -110,6 +111,24 @@ async def test_a_writer_that_was_overtaken_writes_nothing(database_url, log):
         with pytest.raises(OvertakenError):
             await former.write(slice_of(log, 0, 200))
     assert await contents(database, (*STATE, "history", "offsets")) == before
+
+
+async def test_a_writer_that_freezes_inside_its_transaction_does_not_block_the_next(
+    database_url, log
+):
+    database, frozen = Database(database_url), asyncio.Event()
+
+    async def freeze(_):
+        frozen.set()
+        await asyncio.Event().wait()
+
+    async with writer_in(database) as former, writer_in(database) as current:
+        former._save = freeze
+        writing = asyncio.create_task(former.write(slice_of(log, 0, 100)))
+        await frozen.wait()
+        assert (await current.write(slice_of(log, 0, 50))).events == 50
+        writing.cancel()
+        await asyncio.gather(writing, return_exceptions=True)
 
 
 async def test_unknown_subjects_and_fields_are_ignored(database_url, log):

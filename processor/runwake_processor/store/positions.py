@@ -38,6 +38,11 @@ async def begin_position(
     await connection.execute(database.sql(QUERIES["begin"]), partition, topic, offset)
 
 
+async def limit_patience(connection: Connection) -> None:
+    """Call inside a transaction, before it locks a position that other replicas may need."""
+    await connection.execute(QUERIES["limit_patience"])
+
+
 async def move_positions(
     database: Database,
     connection: Connection,

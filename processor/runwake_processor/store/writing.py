@@ -13,6 +13,7 @@ from runwake_processor.store.outbox import Caused, pack_changes
 from runwake_processor.store.positions import (
     Position,
     begin_position,
+    limit_patience,
     move_positions,
     read_positions,
     record_digest,
@@ -92,6 +93,8 @@ class Writer:
         }
         moved = {partition: self._after(partition, piece) for partition, piece in slices.items()}
         async with self._connection.transaction():
+            if self._feed:
+                await limit_patience(self._connection)
             await move_positions(self._database, self._connection, self.positions, moved)
             ledger = await self._loader.ledger_for(
                 event for decoded in events.values() for _, event in decoded
