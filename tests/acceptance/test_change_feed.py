@@ -6,6 +6,8 @@ import sys
 from contextlib import aclosing
 from functools import partial
 
+import pytest
+
 import runwake
 from runwake.local.services import runwake_command
 from runwake.simulation import ArgoRun, Cluster, Schedule, create_claim
@@ -79,6 +81,7 @@ async def test_the_examples_run_beside_the_notifier_and_killed_ones_miss_nothing
         assert types == {f"io.runwake.v1.{subject}" for subject in subjects}
 
 
+@pytest.mark.timeout(600)
 async def test_a_thousand_pods_wake_a_controller_rarely_and_lose_no_outcome(stack):
     """Run with -s to see the figures."""
     outcomes = {f"t{n}": "failed" if n % 100 == 0 else "succeeded" for n in range(PODS)}
@@ -124,10 +127,10 @@ async def test_a_thousand_pods_wake_a_controller_rarely_and_lose_no_outcome(stac
             await listening
             seconds = clock() - started
         events, changes = len(Log(pipeline).events(PodEvent)), len(Log(pipeline).records("changes"))
-    print(
-        f"\n{PODS} pods in {seconds:.0f} s: {updates} pod updates, {events} pod events, "
-        f"{changes} changes, {len(wakeups)} wake-ups (window {WINDOW_SECONDS} s)"
-    )
+        print(
+            f"\n{PODS} pods in {seconds:.0f} s: {updates} pod updates, {events} pod events, "
+            f"{changes} changes, {len(wakeups)} wake-ups (window {WINDOW_SECONDS} s)"
+        )
     heard = [change for wakeup in wakeups for change in wakeup.changes if change.subject == "task"]
     assert len({change.id for change in heard}) == len(heard)
     assert {change.task_name: change.state for change in heard if change.final} == outcomes
