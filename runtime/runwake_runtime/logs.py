@@ -33,6 +33,14 @@ def configure_logs(level: str = "info") -> None:
         # These log each of their retries; runwake reports the outage once, with its cause.
         for library in ("aiokafka", "kubernetes_asyncio"):
             logging.getLogger(library).setLevel(logging.CRITICAL + 1)
+        logging.getLogger("asyncio").addFilter(_is_no_kafka_echo)
+
+
+def _is_no_kafka_echo(record: logging.LogRecord) -> bool:
+    """A failed producer raises its error, and also leaves it in futures that nobody awaits."""
+    kind = record.exc_info[0] if record.exc_info else None
+    unawaited = str(record.msg).startswith("Future exception was never retrieved")
+    return not (unawaited and kind and kind.__module__ == "aiokafka.errors")
 
 
 log: structlog.typing.FilteringBoundLogger = structlog.get_logger("runwake")
