@@ -19,10 +19,11 @@ SERVER_FAULTS = [
     ("expire", "apiserver"),
 ]
 EVERY_FAULT = (*SERVICE_FAULTS, *SERVER_FAULTS, *SERVICE_FAULTS)
+ZOMBIE_WRITER = ("freeze", "processor")
 # Past the watcher's Lease of 12 s, and the processor's group session of 6 s.
 FREEZE_SECONDS = {"watcher": (15, 20), "processor": (10, 15)}
 LEADER_SHARE = 0.75
-WARM_UP_SECONDS = 2
+WARM_UP_SECONDS = 3
 RECOVERY_SECONDS = 180
 
 
@@ -41,7 +42,7 @@ class Faults:
                 await asyncio.sleep(max(due - time.monotonic(), 0) + WARM_UP_SECONDS)
                 for action, target in burst:
                     group.create_task(self._strike(action, target, random.Random(dice.random())))
-                    await asyncio.sleep(dice.uniform(0, 2) + WARM_UP_SECONDS * (action == "freeze"))
+                    await asyncio.sleep(dice.uniform(0, 2))
                 due += interval * len(burst)
                 try:
                     await eventually_async(self._rig.is_working, timeout=RECOVERY_SECONDS)
@@ -57,8 +58,10 @@ class Faults:
         while faults:
             size = dice.randint(2, 6)
             burst, faults = faults[:size], faults[size:]
-            # A zombie has work in hand only if events were still flowing just after it froze.
-            yield sorted(burst, key=lambda fault: fault[0] != "freeze")
+            # Any other fault would end the zombie's connections before it could try to write.
+            yield from [[ZOMBIE_WRITER]] * burst.count(ZOMBIE_WRITER)
+            if others := [fault for fault in burst if fault != ZOMBIE_WRITER]:
+                yield sorted(others, key=lambda fault: fault[0] != "freeze")
 
     async def _strike(self, action, target, dice):
         await getattr(self, f"_{action}")(target, dice)
@@ -84,9 +87,7 @@ class Faults:
 
     async def _freeze(self, service, dice):
         """Long enough for the other replica to take over, so that this one wakes as a zombie."""
-        async with self._turns[service]:
-            await self._pause(service, dice, FREEZE_SECONDS[service], "freeze")
-            await asyncio.sleep(WARM_UP_SECONDS)
+        await self._pause(service, dice, FREEZE_SECONDS[service], "freeze")
 
     async def _restart(self, server, _):
         await self._bounce("restart", server, "stop")
