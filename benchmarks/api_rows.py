@@ -22,6 +22,7 @@ from urllib.parse import urlsplit
 import asyncpg
 import httpx
 from litestar import get
+from litestar.di import NamedDependency
 
 from runwake.local import Addresses, Postgres, Stack
 from runwake.local.blocking import run_blocking
@@ -202,7 +203,7 @@ def _server(url: str) -> Iterator[httpx.Client]:
 
 def _serve(listener: socket.socket, url: str) -> None:
     @get("/select-1")
-    async def select_one(record: Record) -> int:
+    async def select_one(record: NamedDependency[Record]) -> int:
         return await record.pool.fetchval("SELECT 1")
 
     async def serve() -> None:

@@ -142,7 +142,7 @@ def _heading(label: str) -> Item:
 def _row(run: Item, label: str, work: Item) -> Item:
     """For a task or a pod."""
     blocked = work["blocked"]
-    details = [
+    details: list[Any] = [
         work.get("repeat") and "repeat",
         blocked and f"blocked: {blocked['cause']}{_aside(blocked['detail'])}",
         not blocked and work["reason"] not in ROUTINE_REASONS and work["reason"],

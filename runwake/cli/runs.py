@@ -79,7 +79,7 @@ def _complete_name(context: typer.Context, incomplete: str) -> list[str]:
     with contextlib.suppress(UserError):
         url = given.get("api_url") or os.environ.get("RUNWAKE_API_URL", DEFAULT_URL)
         api = Api.at(url)
-        api.http.timeout = 2  # type: ignore[assignment]
+        api.http.timeout = 2
         runs = api.get("/runs", search=incomplete, namespace=given.get("namespace"))["items"]
         return sorted({plain(run["name"]) for run in runs})
     return []

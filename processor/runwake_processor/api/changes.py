@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from litestar import Request, get
 from litestar.exceptions import HTTPException, ServiceUnavailableException
-from litestar.params import Parameter
+from litestar.params import FromQuery, HeaderParameter, QueryParameter
 from litestar.response import Stream
 
 from runwake_processor.api import parameters
@@ -45,9 +45,9 @@ async def stream_changes(
     request: Request[Any, Any, Any],
     cluster: parameters.Cluster = None,
     namespace: parameters.Namespace = None,
-    run: Annotated[str | None, Parameter(description="Only the run with this uid.")] = None,
-    subject: Literal["run", "task", "pod"] | None = None,
-    last_id: Annotated[str | None, Parameter(header="Last-Event-ID")] = None,
+    run: Annotated[str | None, QueryParameter(description="Only the run with this uid.")] = None,
+    subject: FromQuery[Literal["run", "task", "pod"] | None] = None,
+    last_id: Annotated[str | None, HeaderParameter(name="Last-Event-ID")] = None,
 ) -> Stream:
     """Server-sent events: `ready` first, then `change`, `alive` and `reset`, each with an id."""
     feed: Feed = request.app.state.feed

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from litestar import get
+from litestar.di import NamedDependency
 from msgspec import Struct
 
 from runwake_processor.api.observation import observe, reports
@@ -25,7 +26,9 @@ class Cluster(Struct, kw_only=True):
 
 
 @get("/clusters")
-async def list_clusters(record: Record, paging: Paging) -> Page[Cluster]:
+async def list_clusters(
+    record: NamedDependency[Record], paging: NamedDependency[Paging]
+) -> Page[Cluster]:
     """Clusters, by name."""
     after, now = paging.after(str) or "", datetime.now(UTC)
     async with record.open() as reader:

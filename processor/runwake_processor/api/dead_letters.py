@@ -1,6 +1,7 @@
 """Records that could not be read. They belong to no namespace, so tenants never see them."""
 
 from litestar import get
+from litestar.di import NamedDependency
 from litestar.exceptions import PermissionDeniedException
 from msgspec import Struct
 
@@ -24,7 +25,9 @@ class DeadLetter(Position):
 
 
 @get("/dead-letters")
-async def list_dead_letters(record: Record, paging: Paging) -> Page[DeadLetter]:
+async def list_dead_letters(
+    record: NamedDependency[Record], paging: NamedDependency[Paging]
+) -> Page[DeadLetter]:
     """Unreadable records of the event log. Only for callers who may see everything."""
     async with record.open() as reader:
         sees = reader.visibility

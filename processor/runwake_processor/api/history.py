@@ -3,7 +3,9 @@
 from datetime import datetime
 
 from litestar import get
+from litestar.di import NamedDependency
 from litestar.exceptions import NotFoundException
+from litestar.params import FromPath, FromQuery
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -46,11 +48,11 @@ class EntryKey(Struct):
 
 @get("/runs/{uid:str}/history")
 async def list_history(
-    record: Record,
-    paging: Paging,
-    uid: str,
+    record: NamedDependency[Record],
+    paging: NamedDependency[Paging],
+    uid: FromPath[str],
     cluster: parameters.Cluster = None,
-    task_id: str | None = None,
+    task_id: FromQuery[str | None] = None,
     at: parameters.At = None,
 ) -> Page[Entry]:
     """A run's actionable changes, oldest first."""

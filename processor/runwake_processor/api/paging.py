@@ -6,7 +6,7 @@ from typing import Annotated, Generic, TypeVar
 
 import msgspec
 from litestar.exceptions import ValidationException
-from litestar.params import Parameter
+from litestar.params import QueryParameter
 from msgspec import Struct
 from msgspec.structs import asdict
 
@@ -62,7 +62,7 @@ def cursor_of(key: object) -> str:
 
 
 async def provide_paging(
-    limit: Annotated[int, Parameter(ge=1, le=LARGEST_PAGE)] = 100,
-    cursor: Annotated[str | None, Parameter(description="The previous page's `next`.")] = None,
+    limit: Annotated[int, QueryParameter(ge=1, le=LARGEST_PAGE)] = 100,
+    cursor: Annotated[str | None, QueryParameter(description="The previous page's `next`.")] = None,
 ) -> Paging:
     return Paging(limit, cursor)

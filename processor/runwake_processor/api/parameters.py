@@ -6,21 +6,21 @@ from datetime import datetime
 from typing import Annotated
 
 from litestar.exceptions import ValidationException
-from litestar.params import Parameter
+from litestar.params import QueryParameter
 
 from runwake_runtime.times import parse_time
 
 _TIME = "RFC 3339, a duration before now such as `2h`, or words such as `yesterday 14:00` (UTC)."
 
-Cluster = Annotated[str | None, Parameter(description="Only this cluster.")]
-Namespace = Annotated[str | None, Parameter(description="Only this namespace.")]
-Name = Annotated[str | None, Parameter(description="The exact name.")]
-Time = Annotated[str | None, Parameter(description=_TIME)]
-At = Annotated[str | None, Parameter(description=f"As it stood at this time: {_TIME}")]
-Deleted = Annotated[bool | None, Parameter(description="Whether the object is gone.")]
+Cluster = Annotated[str | None, QueryParameter(description="Only this cluster.")]
+Namespace = Annotated[str | None, QueryParameter(description="Only this namespace.")]
+Name = Annotated[str | None, QueryParameter(description="The exact name.")]
+Time = Annotated[str | None, QueryParameter(description=_TIME)]
+At = Annotated[str | None, QueryParameter(description=f"As it stood at this time: {_TIME}")]
+Deleted = Annotated[bool | None, QueryParameter(description="Whether the object is gone.")]
 # Litestar keeps the argument name `state` for itself.
 States = Annotated[
-    list[str] | None, Parameter(query="state", description="Repeat it, or separate by commas.")
+    list[str] | None, QueryParameter(name="state", description="Repeat it, or separate by commas.")
 ]
 
 _REQUIREMENT = re.compile(
@@ -44,10 +44,13 @@ def choices_from(name: str, given: list[str] | None, known: tuple[str, ...]) -> 
     return sorted(chosen) or None
 
 
-def label_test(selectors: list[str] | None) -> str | None:
-    """Kubernetes label selectors as one SQL/JSON path predicate."""
+def label_test(selectors: list[str] | None) -> tuple[str | None, list[str] | None]:
+    """Kubernetes label selectors as one SQL/JSON path predicate.
+
+    Also returns the keys that only have to exist, which an index can't tell from the predicate.
+    """
     selector = ",".join(filter(str.strip, selectors or ()))
-    tests, position = [], 0
+    tests, keys, position = [], [], 0
     while position < len(selector):
         found = _REQUIREMENT.match(selector, position)
         if found is None:
@@ -60,9 +63,11 @@ def label_test(selectors: list[str] | None) -> str | None:
         if found["sign"] or found["word"]:
             values = (found["value"] or found["values"] or "").split(",")
             test = " || ".join(f"{label} == {json.dumps(value.strip())}" for value in values)
+        elif found["key"]:
+            keys.append(found["key"])
         negated = found["absent"] or found["sign"] == "!=" or found["word"] == "notin"
         tests.append(f"!({test})" if negated else f"({test})")
-    return " && ".join(tests) or None
+    return " && ".join(tests) or None, keys or None
 
 
 def containing(part: str | None) -> str | None:

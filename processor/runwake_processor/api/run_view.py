@@ -3,6 +3,8 @@
 from datetime import datetime
 
 from litestar import get
+from litestar.di import NamedDependency
+from litestar.params import FromPath
 from msgspec.structs import asdict
 
 from runwake_processor.api import parameters, runs, schedules
@@ -36,7 +38,10 @@ class RunView(Run, kw_only=True):
 
 @get("/runs/{uid:str}")
 async def show_run(
-    record: Record, uid: str, cluster: parameters.Cluster = None, at: parameters.At = None
+    record: NamedDependency[Record],
+    uid: FromPath[str],
+    cluster: parameters.Cluster = None,
+    at: parameters.At = None,
 ) -> RunView:
     """A run with its cause in plain words."""
     time = parameters.time_from(at)

@@ -1,13 +1,14 @@
 """Lists and counts of runs, and finding one. A run that may not be seen does not exist."""
 
-from dataclasses import asdict, dataclass
+import re
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Annotated, get_args
 
 from litestar import get
-from litestar.di import Provide
+from litestar.di import NamedDependency, Provide
 from litestar.exceptions import ClientException, NotFoundException
-from litestar.params import Parameter
+from litestar.params import FromQuery, QueryParameter
 from msgspec import Struct
 
 from runwake_processor.api import parameters
@@ -19,6 +20,8 @@ from runwake_schemas import RunState, Time
 
 QUERIES = read_queries(__file__)
 RUN_STATES = get_args(RunState)
+# What the index of names needs in a search.
+TRIGRAM = re.compile(r"[^\W_]{3}")
 
 
 class RunKey(Struct):
@@ -44,6 +47,7 @@ class RunFilter:
     states: list[str] | None
     reason: str | None
     labels: str | None
+    label_keys: list[str] | None
     engine_run_id: str | None
     schedule: str | None
     owner: str | None
@@ -55,26 +59,27 @@ class RunFilter:
 async def provide_filter(
     cluster: parameters.Cluster = None,
     namespace: parameters.Namespace = None,
-    uid: str | None = None,
+    uid: FromQuery[str | None] = None,
     name: parameters.Name = None,
     search: Annotated[
-        str | None, Parameter(description="Part of the name or display name, in any case.")
+        str | None, QueryParameter(description="Part of the name or display name, in any case.")
     ] = None,
-    engine: str | None = None,
+    engine: FromQuery[str | None] = None,
     states: parameters.States = None,
-    reason: str | None = None,
+    reason: FromQuery[str | None] = None,
     label: Annotated[
-        list[str] | None, Parameter(description="A Kubernetes label selector.")
+        list[str] | None, QueryParameter(description="A Kubernetes label selector.")
     ] = None,
-    engine_run_id: str | None = None,
-    schedule: Annotated[str | None, Parameter(description="The name of its owner.")] = None,
+    engine_run_id: FromQuery[str | None] = None,
+    schedule: Annotated[str | None, QueryParameter(description="The name of its owner.")] = None,
     owner: Annotated[
-        str | None, Parameter(description="The uid of its schedule or parent run.")
+        str | None, QueryParameter(description="The uid of its schedule or parent run.")
     ] = None,
     since: parameters.Time = None,
     until: parameters.Time = None,
     deleted: parameters.Deleted = None,
 ) -> RunFilter:
+    labels, label_keys = parameters.label_test(label)
     return RunFilter(
         cluster=cluster or None,
         namespace=namespace or None,
@@ -84,7 +89,8 @@ async def provide_filter(
         engine=engine or None,
         states=parameters.choices_from("state", states, RUN_STATES),
         reason=reason or None,
-        labels=parameters.label_test(label),
+        labels=labels,
+        label_keys=label_keys,
         engine_run_id=engine_run_id or None,
         schedule=schedule or None,
         owner=owner or None,
@@ -98,14 +104,36 @@ FILTERED = {"wanted": Provide(provide_filter)}
 
 
 @get("/runs", dependencies=FILTERED)
-async def list_runs(record: Record, paging: Paging, wanted: RunFilter) -> Page[Run]:
+async def list_runs(
+    record: NamedDependency[Record],
+    paging: NamedDependency[Paging],
+    wanted: NamedDependency[RunFilter],
+) -> Page[Run]:
     """Runs, newest first. `since` and `until` are about when a run was created."""
     async with record.open() as reader:
+        if wanted.labels or TRIGRAM.search(wanted.search or ""):
+            if page := await _recent_page(reader, paging, wanted):
+                return page
+            await reader.rows(QUERIES["gather_then_sort"])
         return await paging.read(reader, Run, RunKey, QUERIES["list"], **asdict(wanted))
 
 
+async def _recent_page(reader: Reader, paging: Paging, wanted: RunFilter) -> Page[Run] | None:
+    """The page, if recent runs settle it.
+
+    The indexes of names and labels give no order, and the planner takes matches to be spread
+    evenly over time. For a pipeline that last ran months ago, it would read every run since.
+    """
+    after = paging.after(RunKey)
+    others = replace(wanted, search=None, labels=None, label_keys=None)
+    rows = await reader.rows(QUERIES["horizon"], **asdict(others), after=after and after.created_at)
+    recent = replace(wanted, since=rows[0][0]) if rows else wanted
+    page = await paging.read(reader, Run, RunKey, QUERIES["list"], **asdict(recent))
+    return page if page.next or not rows else None
+
+
 @get("/counts", dependencies=FILTERED)
-async def count_runs(record: Record, wanted: RunFilter) -> Counts:
+async def count_runs(record: NamedDependency[Record], wanted: NamedDependency[RunFilter]) -> Counts:
     """How many of the runs that match are in each state."""
     async with record.open() as reader:
         found = dict(await reader.rows(QUERIES["counts"], **asdict(wanted)))

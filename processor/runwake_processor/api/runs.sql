@@ -21,6 +21,7 @@ AND CASE WHEN :states::text[] IS NULL THEN true
          ELSE state = ANY(:states) END
 AND (:reason::text IS NULL OR reason = :reason)
 AND (:labels::jsonpath IS NULL OR labels @@ :labels)
+AND (:label_keys::text[] IS NULL OR labels ?& :label_keys)
 AND (:engine_run_id::text IS NULL OR engine_run_id = :engine_run_id)
 AND (:schedule::text IS NULL OR owner_name = :schedule)
 AND (:owner::text IS NULL OR owner_uid = :owner)
@@ -31,11 +32,24 @@ AND CASE WHEN :deleted::boolean IS NULL THEN true
          ELSE deleted_at IS NULL END
 
 -- name: list
--- Newest first.
-$include(visible) $include(filters)
-AND (:after_uid::text IS NULL
-     OR (created_at, uid, cluster) < (:after_created_at, :after_uid, :after_cluster))
-ORDER BY created_at DESC, uid DESC, cluster DESC LIMIT :limit
+-- Newest first. Where many rows must be sorted, only their keys are.
+$include(visible) AND ctid = ANY(ARRAY(
+    SELECT ctid FROM $schema.runs WHERE $visible(runs) $include(filters)
+    AND (:after_uid::text IS NULL
+         OR (created_at, uid, cluster) < (:after_created_at, :after_uid, :after_cluster))
+    ORDER BY created_at DESC, uid DESC, cluster DESC LIMIT :limit
+))
+ORDER BY created_at DESC, uid DESC, cluster DESC
+
+-- name: horizon
+-- How far back the next few thousand matches reach, if there are that many.
+SELECT created_at FROM $schema.runs WHERE $visible(runs) $include(filters)
+AND (:after::timestamptz IS NULL OR created_at <= :after)
+ORDER BY created_at DESC OFFSET 5000 LIMIT 1
+
+-- name: gather_then_sort
+-- For the rest of the request, collect matches by bitmap and do not walk the runs in order.
+SET LOCAL enable_indexscan = off
 
 -- name: counts
 -- How many runs of that list are in each state.

@@ -1,6 +1,7 @@
 """The things that start runs, deleted ones included."""
 
 from litestar import get
+from litestar.di import NamedDependency
 from msgspec import Struct
 
 from runwake_processor.api import parameters
@@ -20,8 +21,8 @@ class PlaceKey(Struct):
 
 @get("/schedules")
 async def list_schedules(
-    record: Record,
-    paging: Paging,
+    record: NamedDependency[Record],
+    paging: NamedDependency[Paging],
     cluster: parameters.Cluster = None,
     namespace: parameters.Namespace = None,
     name: parameters.Name = None,

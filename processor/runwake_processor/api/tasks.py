@@ -4,6 +4,8 @@ from datetime import datetime
 from typing import get_args
 
 from litestar import get
+from litestar.di import NamedDependency
+from litestar.params import FromPath
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -23,9 +25,9 @@ class TaskKey(Struct):
 
 @get("/runs/{uid:str}/tasks")
 async def list_tasks(
-    record: Record,
-    paging: Paging,
-    uid: str,
+    record: NamedDependency[Record],
+    paging: NamedDependency[Paging],
+    uid: FromPath[str],
     cluster: parameters.Cluster = None,
     states: parameters.States = None,
     name: parameters.Name = None,

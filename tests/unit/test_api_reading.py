@@ -1,0 +1,164 @@
+"""What is worked out on read: causes, staleness, stream cursors, typed times and safe output."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from runwake.cli.output import csv_cell, plain, span
+from runwake_processor.api.causes import Evidence, explain
+from runwake_processor.api.feed import Cursor, Stretch
+from runwake_processor.api.observation import Report, observe
+from runwake_processor.api.views import Blocked, Gap, Pod, Run, Schedule, Task
+from runwake_runtime.errors import UserError
+from runwake_runtime.times import parse_time
+from runwake_schemas import Watch
+
+NOW = datetime(2027, 1, 31, 12, tzinfo=UTC)
+SECOND, HOUR = timedelta(seconds=1), timedelta(hours=1)
+
+
+def made(view, **values):
+    return view(**dict.fromkeys(view.__struct_fields__) | {"name": "x"} | values)
+
+
+def cause(task=None, pods=(), owner=None, gaps=(), **run):
+    run = made(Run, **{"attempt": 1, "task_counts": {}} | run)
+    task = task and made(Task, **{"id": "t", "attempts": []} | task)
+    return explain(Evidence(run, task, list(pods), owner, list(gaps)))
+
+
+DELETED = {"state": "terminated", "reason": "deleted", "deleted_at": NOW}
+
+
+@pytest.mark.parametrize(
+    ("evidence", "kind", "words"),
+    [
+        (
+            {
+                "state": "failed",
+                "task_counts": {"failed": 3},
+                "task": {"state": "failed", "reason": "out_of_memory"},
+            },
+            "task_failed",
+            "Task x ran out of memory; 2 more tasks failed.",
+        ),
+        (
+            {"state": "failed", "task": {"state": "succeeded", "disagreement": "pod deleted"}},
+            "disagreement",
+            "later counted it as failed",
+        ),
+        (
+            {"state": "failed", "pods": [made(Pod, state="failed", exit_code=2)]},
+            "pod_failed",
+            "belongs to no task, failed with exit code 2",
+        ),
+        ({"state": "failed", "reason": "deadline"}, "failed", "passed its deadline"),
+        (DELETED | {"owner": made(Run, deleted_at=NOW - SECOND)}, "deleted_with_owner", "parent"),
+        (
+            DELETED | {"owner": made(Schedule, deletion_requested_at=NOW)},
+            "deleted_with_owner",
+            "its schedule x",
+        ),
+        (DELETED | {"owner": made(Schedule, deleted_at=NOW + HOUR)}, "deleted", "was deleted"),
+        (DELETED | {"owner": made(Schedule)}, "deleted", "was deleted"),
+        (
+            {
+                "state": "terminated",
+                "reason": "vanished",
+                "finished_at": NOW,
+                "gaps": [Gap("workflows", None, "expired", NOW - HOUR, NOW)],
+            },
+            "vanished",
+            "between 2027-01-31 11:00:00 UTC and 2027-01-31 12:00:00 UTC",
+        ),
+        ({"state": "untracked", "untracked": "left_filter"}, "untracked", "(left filter)"),
+        ({"state": "running", "unreadable": "bad"}, "unreadable", "last known state"),
+        (
+            {"state": "running", "pods": [made(Pod, blocked=Blocked("claim", "data", None, NOW))]},
+            "blocked",
+            "is blocked: claim (data)",
+        ),
+        ({"state": "running", "partial": True}, "running", "Task detail is partial"),
+        ({"state": "succeeded", "disagreement": "Error"}, "succeeded", "later said: Error"),
+    ],
+)
+def test_a_cause_says_what_the_evidence_shows(evidence, kind, words):
+    found = cause(**evidence)
+
+    assert found.kind == kind
+    assert words in " ".join([found.summary, *found.notes])
+
+
+@pytest.mark.parametrize(
+    ("silence", "status", "watched", "retired", "stale"),
+    [
+        (150, "watching", None, False, False),
+        (151, "watching", None, False, True),
+        (0, "absent", None, False, False),
+        (0, "forbidden", None, False, True),
+        (0, "unreachable", "mine", False, True),
+        (0, "forbidden", "theirs", False, False),
+        (9999, "forbidden", None, True, False),
+    ],
+)
+def test_staleness(silence, status, watched, retired, stale):
+    watch = Watch(resource="pods", status=status, namespace=watched)
+    report = Report("east", None, retired, NOW - silence * SECOND, [watch])
+
+    assert observe(report, NOW, "mine").stale is stale
+
+
+@settings(derandomize=True)
+@given(st.lists(st.integers(0, 6)), st.integers(0, 10), st.integers(0, 7))
+def test_a_cursor_resumes_exactly_whatever_the_batches(offsets, taken, boundary):
+    changes = [(offset, number) for number, offset in enumerate(sorted(offsets))]
+    cursor = Cursor()
+    first = [n for _, n in zip(range(taken), cursor.follow(0, Stretch(changes, 7)), strict=False)]
+
+    resumed, rest = Cursor.parse(str(cursor)), []
+    for start, end in ((0, boundary), (boundary, 7)):
+        if end > resumed.offset(0):
+            batch = [change for change in changes if start <= change[0] < end]
+            rest += resumed.follow(0, Stretch(batch, end))
+    assert first + rest == list(range(len(changes)))
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("90s", 90), ("5m", 300), ("1h30m", 5400), ("1w", 604800), ("2 Hours Ago", 7200), ("now", 0)],
+)
+def test_a_duration_is_that_long_ago(text, seconds):
+    before, time, after = datetime.now(UTC), parse_time(text, "UTC"), datetime.now(UTC)
+
+    assert before <= time + seconds * SECOND <= after
+
+
+@pytest.mark.parametrize(
+    "text", ["2027-01-31T12:00:00Z", "2027-01-31 13:00", "31 Jan 2027 1pm", "2027-01-31 12:00 UTC"]
+)
+def test_a_time_may_be_spelled_in_many_ways(text):
+    assert parse_time(text, "Europe/Paris") == NOW
+
+
+@pytest.mark.parametrize("text", ["", "5", "1.5", "soonish", "2027-13-45", "9" * 30 + "d", "nan"])
+def test_what_is_no_time_is_refused(text):
+    with pytest.raises(UserError, match="not a time"):
+        parse_time(text)
+
+
+@pytest.mark.parametrize(
+    ("value", "cell"),
+    [("=1", "'=1"), (" +1", "' +1"), ("@a", "'@a"), ("\t=1", r"\t=1"), (-1, "-1"), (None, "")],
+)
+def test_a_csv_cell_is_never_a_formula(value, cell):
+    assert csv_cell(value) == cell
+
+
+def test_a_terminal_gets_no_control_character():
+    assert plain("é\x1b]0;x\x07\x9b\r\n") == r"é\x1b]0;x\x07\x9b\r\n"
+
+
+def test_spans_have_two_units():
+    assert [span(n) for n in (0, 59, 200, 3601, 187200)] == ["0s", "59s", "3m20s", "1h", "2d4h"]
