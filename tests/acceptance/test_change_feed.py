@@ -105,6 +105,11 @@ async def test_a_thousand_pods_wake_a_controller_rarely_and_lose_no_outcome(stac
                 await step()
                 versions.add(pod.object["metadata"]["resourceVersion"])
             updates += len(versions)
+            return pod
+
+    async def remove(pod):
+        async with at_once:
+            await cluster.delete(pod.object, grace=0)
 
     def give_verdicts(workflow):
         for task, outcome in outcomes.items():
@@ -120,12 +125,15 @@ async def test_a_thousand_pods_wake_a_controller_rarely_and_lose_no_outcome(stac
         async with Cluster.connect(stack.kubeconfig) as cluster:
             started, listening = clock(), asyncio.create_task(listen())
             run = await ArgoRun.create(cluster, pipeline.namespace, "wide", list(outcomes))
-            await asyncio.gather(*map(live, outcomes))
+            pods = await asyncio.gather(*map(live, outcomes))
             await eventually_async(folded_outcomes)
             await run.apply(give_verdicts)
             await run.end(False)
             await listening
             seconds = clock() - started
+            pipeline.watcher.stop()
+            # Deleting them all in one request, as the clean-up would, can outlast its deadline.
+            await asyncio.gather(*map(remove, pods))
         events, changes = len(Log(pipeline).events(PodEvent)), len(Log(pipeline).records("changes"))
         print(
             f"\n{PODS} pods in {seconds:.0f} s: {updates} pod updates, {events} pod events, "
