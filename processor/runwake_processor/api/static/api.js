@@ -32,7 +32,9 @@ export async function request(path, parameters, signal, headers = {}) {
   const response = await fetch(url, { headers, signal }).catch(noAnswer);
   if (response.ok) return response;
   // A proxy's error page is not JSON.
-  const { detail = `the answer was HTTP ${response.status}` } = await response.json().catch(() => ({}));
+  const { detail = `the answer was HTTP ${response.status}` } = await response
+    .json()
+    .catch(() => ({}));
   if (response.status === 401 && !signal.aborted) {
     dispatchEvent(new CustomEvent("unauthorized", { detail: bearer && detail }));
   }

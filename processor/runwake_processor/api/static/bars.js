@@ -10,11 +10,18 @@ const MOST_ATTEMPTS = 50;
 /** From a run's creation to its last known moment, which is now while anything in it is live. */
 export class Axis {
   constructor(run, tasks) {
-    this.start = Math.min(instant(run.created_at), instant(run.started_at) ?? Infinity, tasks[0]?.began ?? Infinity);
+    this.start = Math.min(
+      instant(run.created_at),
+      instant(run.started_at) ?? Infinity,
+      tasks[0]?.began ?? Infinity,
+    );
     this.end = instant(run.finished_at) ?? (isLive(run) ? Date.now() : instant(run.updated_at));
     for (const task of tasks) {
       for (const part of [task, task.attempts.at(-1) ?? task]) {
-        this.end = Math.max(this.end, part.state === "running" ? Date.now() : instant(part.finished_at));
+        this.end = Math.max(
+          this.end,
+          part.state === "running" ? Date.now() : instant(part.finished_at),
+        );
       }
     }
     this.end = Math.max(this.end, this.start + 1000);
@@ -32,7 +39,8 @@ export class Axis {
 
   ticks(most) {
     const least = (this.end - this.start) / 1000 / most;
-    const step = 1000 * (TICK_SECONDS.find((size) => size >= least) ?? DAY * Math.ceil(least / DAY));
+    const step =
+      1000 * (TICK_SECONDS.find((size) => size >= least) ?? DAY * Math.ceil(least / DAY));
     const ticks = [];
     for (let time = this.start; this.#percent(time) < 92; time += step) {
       const label = time === this.start ? "0" : `+${span(time - this.start)}`;
@@ -43,13 +51,19 @@ export class Axis {
 }
 
 export function barsOf(task, axis) {
-  if (task.attempts.length) return task.attempts.slice(-MOST_ATTEMPTS).map((pod) => attemptBars(pod, task, axis));
+  if (task.attempts.length)
+    return task.attempts.slice(-MOST_ATTEMPTS).map((pod) => attemptBars(pod, task, axis));
   const from = instant(task.started_at ?? task.finished_at);
   if (from === null) return null;
-  return axis.stretch(task.cached ? "i.bar.cached" : "i.bar", from, instant(task.finished_at) ?? axis.end, {
-    class: task.provisional && "provisional",
-    "data-state": task.state,
-  });
+  return axis.stretch(
+    task.cached ? "i.bar.cached" : "i.bar",
+    from,
+    instant(task.finished_at) ?? axis.end,
+    {
+      class: task.provisional && "provisional",
+      "data-state": task.state,
+    },
+  );
 }
 
 function attemptBars(pod, task, axis) {
@@ -58,17 +72,26 @@ function attemptBars(pod, task, axis) {
   const blocked = pod.blocked && `blocked: ${blockage(pod.blocked)}`;
   const title = joined(pod.name, pod.repeat && "repeat", pod.state, reasonOf(pod), blocked);
   const provisional = task.provisional && pod === task.attempts.at(-1);
-  const look = { title, "data-state": pod.state, class: pod.repeat ? "repeat" : provisional && "provisional" };
+  const look = {
+    title,
+    "data-state": pod.state,
+    class: pod.repeat ? "repeat" : provisional && "provisional",
+  };
   return [
     axis.stretch("i.wait", instant(pod.created_at), started ?? end, { title }),
     (started || !isLive(pod)) && axis.stretch("i.bar", started ?? end, end, look),
-    blocked && axis.stretch("i.bar.blocked", instant(pod.blocked.since ?? pod.created_at), end, { title }),
+    blocked &&
+      axis.stretch("i.bar.blocked", instant(pod.blocked.since ?? pod.created_at), end, { title }),
   ];
 }
 
 /** The stretches that went unseen. Each resource reports its own, so overlapping ones are merged. */
 export function blindSpots(run, axis) {
-  const gaps = run.gaps.map(({ since, until, reason }) => ({ from: instant(since), to: instant(until), reason }));
+  const gaps = run.gaps.map(({ since, until, reason }) => ({
+    from: instant(since),
+    to: instant(until),
+    reason,
+  }));
   const seen = instant(run.observation.observed_at);
   if (run.observation.stale && seen && seen < axis.end) {
     gaps.push({ from: seen, to: axis.end, reason: "stale_cluster" });
@@ -82,4 +105,5 @@ export function blindSpots(run, axis) {
   return merged;
 }
 
-export const gapTimes = ({ from, to }) => (from ? `${clock(from)} to ${clock(to)}` : `until ${clock(to)}`);
+export const gapTimes = ({ from, to }) =>
+  from ? `${clock(from)} to ${clock(to)}` : `until ${clock(to)}`;

@@ -55,7 +55,8 @@ export function filterForm(signal) {
 
   function apply({ name, value }) {
     clearTimeout(typing);
-    if (!signal.aborted) go(linkWith({ [name]: value.trim(), cursor: null }), name === "search" && name);
+    if (!signal.aborted)
+      go(linkWith({ [name]: value.trim(), cursor: null }), name === "search" && name);
   }
   search.addEventListener("input", () => {
     clearTimeout(typing);
@@ -76,7 +77,10 @@ export function filterForm(signal) {
     suggest(runs) {
       for (const [name, values] of known) {
         for (const run of runs) if (run[name]) values.add(run[name]);
-        show(form.querySelector(`#known-${name}`), [...values].sort().map((value) => el("option", { value })));
+        show(
+          form.querySelector(`#known-${name}`),
+          [...values].sort().map((value) => el("option", { value })),
+        );
       }
     },
   };

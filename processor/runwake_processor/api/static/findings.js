@@ -17,23 +17,35 @@ export function findingsPanel(findings, { inRun = false, more = false } = {}) {
     { "aria-label": "Findings", "data-key": "findings" },
     el("h2", more ? `The first ${findings.length} findings` : counted(findings.length, "finding")),
     el("ul", items),
-    folded.length > 0 && el("details.rest", el("summary", `${number(folded.length)} more`), el("ul", folded)),
+    folded.length > 0 &&
+      el("details.rest", el("summary", `${number(folded.length)} more`), el("ul", folded)),
   );
 }
 
 function item(finding, inRun) {
-  const href = runLink(finding.run_uid, finding.cluster, finding.task_id);
-  const subject = inRun ? finding.task_name : finding.run_name;
+  const { cluster, run_name: runName, task_id: taskId } = finding;
+  const href = runLink(finding.run_uid, cluster, taskId);
+  const maker = finding.evidence.made_by;
   const remedy = withCommands(finding.remedy);
   return el(
     "li",
     { "data-key": finding.id },
     el(
-      "p",
+      "p.what",
       warning(words(finding.kind)),
-      subject && el("a", { href }, subject),
-      ` ${finding.summary} `,
+      !inRun && runName && [el("a.subject", { href }, runName), ": "],
+      `${finding.summary} `,
       el("span.faint", moment(finding.since, ago(finding.since))),
+      inRun && taskId && [" · ", el("a", { href }, "Show the task")],
+      inRun &&
+        maker && [
+          " · ",
+          el(
+            "a",
+            { href: runLink(maker.run_uid, cluster, maker.task_id) },
+            "Show the run that made it",
+          ),
+        ],
     ),
     inRun
       ? el("p.remedy", el("strong", "Remedy: "), remedy)

@@ -51,6 +51,10 @@ export function duration(subject) {
   return subject.started_at && end ? span(end - instant(subject.started_at)) : "";
 }
 
+/** Not every engine says when a run started. */
+export const runDuration = (run) =>
+  duration({ ...run, started_at: run.started_at ?? run.created_at });
+
 export function blockage({ cause, detail }) {
   return detail ? `${words(cause)} (${detail})` : words(cause);
 }

@@ -19,6 +19,8 @@ const TRIGGERS = {
   disagreement: "the engine disagrees",
 };
 
+const linkToTask = (task) => linkWith({ task, show: null, find: null });
+
 export class History {
   element = el("section.card.history", { "aria-label": "History" }, loading("history"));
   #taskId;
@@ -53,25 +55,30 @@ export class History {
     const { items, next } = await this.fetchPage({ task_id: taskId, cursor, limit: PAGE_SIZE });
     if (taskId !== this.#taskId || cursor !== this.#cursors.at(-1)) return;
     this.#next = next;
-    const button = (name, text, usable) => el("button", { name, "aria-disabled": !usable && "true" }, text);
+    const button = (name, text, usable) =>
+      el("button", { name, "aria-disabled": !usable && "true" }, text);
     show(
       this.element,
       el(
         "header",
         el("h2", taskId ? `History of ${items[0]?.task_name ?? "the task"}` : "History"),
-        taskId && el("a.last", { href: linkWith({ task: null }) }, "Show the whole run"),
+        taskId && el("a.last", { href: linkToTask(null) }, "Show the whole run"),
       ),
       items.length
-        ? el("div.wide-table", table("table", [`Seen (${zone()})`, "What", "State", "Detail"], items.map(row)))
+        ? el(
+            "div.wide-table",
+            table("table", [`Seen (${zone()})`, "What", "State", "Detail"], items.map(row)),
+          )
         : el("p.notice", "No change is recorded."),
-      (cursor || next) && el("div.pager", button("earlier", "Earlier", cursor), button("later", "Later", next)),
+      (cursor || next) &&
+        el("div.pager", button("earlier", "Earlier", cursor), button("later", "Later", next)),
     );
   }
 }
 
 function row(entry) {
   const subject = entry.task_id
-    ? el("a", { href: linkWith({ task: entry.task_id, show: null, find: null }) }, entry.task_name ?? entry.task_id)
+    ? el("a", { href: linkToTask(entry.task_id) }, entry.task_name ?? entry.task_id)
     : el("strong", entry.subject === "pod" ? `pod ${entry.pod}` : "the run");
   const blocked = entry.blocked && `blocked: ${blockage(entry.blocked)}`;
   const happenings = new Set([TRIGGERS[entry.trigger], blocked, reasonOf(entry)]);

@@ -16,6 +16,8 @@ const RUN_STATES = Object.keys(SIGNS).filter((state) => state !== "skipped");
 // What the search box is tried as, until one finds a run.
 const SEARCHES = ["search", "uid", "engine_run_id"];
 
+let lastCounted;
+
 /** Returns the function that shows the list for an address. */
 export function openList(main, signal) {
   const form = filterForm(signal);
@@ -27,6 +29,7 @@ export function openList(main, signal) {
   const heading = el("h1.unseen", { tabindex: -1 }, "Runs");
   main.replaceChildren(heading, form.element, ...Object.values(places));
   document.title = "Runs · runwake";
+  lastCounted = { counts: {} };
   let showing;
   return (parameters) => {
     showing?.abort();
@@ -48,7 +51,9 @@ function keepCurrent(parameters, places, form, signal) {
   function draw() {
     if (!page) return;
     const listed = new Set(page.items.map((run) => run.uid));
-    const relevant = findings.items.filter(({ run_uid: uid }) => !narrowed || !uid || listed.has(uid));
+    const relevant = findings.items.filter(
+      ({ run_uid: uid }) => !narrowed || !uid || listed.has(uid),
+    );
     show(places.findings, findingsPanel(relevant, { more: findings.next && !narrowed }));
     show(
       places.runs,
@@ -74,15 +79,17 @@ function keepCurrent(parameters, places, form, signal) {
     const [first, before] = [!page, searchedAs];
     [searchedAs, page] = await firstToFind();
     if (first || searchedAs !== before) refreshCounts();
-    reportObservations(page.observations.filter(({ cluster }) => cluster === (scope.cluster ?? cluster)));
+    reportObservations(
+      page.observations.filter(({ cluster }) => cluster === (scope.cluster ?? cluster)),
+    );
     form.suggest(page.items);
     draw();
     if (first) restoreScroll();
   }
 
   async function loadCounts() {
-    const counted = await get("counts", { [searchedAs]: search, ...filter, state: null }, signal);
-    show(places.counts, stateChips(filter.state, counted));
+    lastCounted = await get("counts", { [searchedAs]: search, ...filter, state: null }, signal);
+    show(places.counts, stateChips(filter.state, lastCounted));
   }
 
   async function loadFindings() {
@@ -92,7 +99,8 @@ function keepCurrent(parameters, places, form, signal) {
 
   function onProblem(problem) {
     if (page && problem.passing) return;
-    const title = problem.status === 400 ? "A filter can't be understood" : "The runs can't be shown";
+    const title =
+      problem.status === 400 ? "A filter can't be understood" : "The runs can't be shown";
     show(places.runs, problemNotice(title, problem, problem.status === 400 && clearFilters()));
     show(places.counts);
     show(places.findings);
@@ -109,7 +117,8 @@ function keepCurrent(parameters, places, form, signal) {
     if (page) refreshCounts();
   }
   places.runs.ariaBusy = "true";
-  if (!places.counts.hasChildNodes()) show(places.counts, stateChips(filter.state, { counts: {} }));
+  // The links must fit the new address at once. Their numbers follow.
+  show(places.counts, stateChips(filter.state, lastCounted));
   follow({ ...scope, subject: "run" }, { signal, onLoad: refresh, onChange: refresh });
 }
 
@@ -129,9 +138,16 @@ function stateChips(states, { counts, total }) {
 const clearFilters = () => el("a", { href: linkTo({}) }, "Clear the filters");
 
 function nothing(filtered, observations) {
-  if (filtered) return notice("No run matches", "Deleted runs were searched too, unless you left them out. ", clearFilters());
-  if (observations.length) return notice("No runs yet", "Runs that you may see appear here as they are created.");
-  return notice("No cluster has reported yet", "Start ", el("code", "runwake watcher"), ", and its runs appear here.");
+  if (filtered)
+    return notice("No run matches", "Try a part of its name, or fewer filters. ", clearFilters());
+  if (observations.length)
+    return notice("No runs yet", "Runs that you may see appear here as they are created.");
+  return notice(
+    "No cluster has reported yet",
+    "Start ",
+    el("code", "runwake watcher"),
+    ", and its runs appear here.",
+  );
 }
 
 function pager(cursor, next) {

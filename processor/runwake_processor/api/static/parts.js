@@ -7,7 +7,7 @@ import { clock, number } from "./format.js";
 export const SIGNS = {
   pending: "○",
   running: "►",
-  suspended: "‖",
+  suspended: "II",
   succeeded: "✓",
   failed: "✕",
   terminated: "■",
@@ -57,10 +57,16 @@ export function problemNotice(title, problem, ...advice) {
 /** A description list of the entries that have a value. */
 export function facts(entries) {
   const known = Object.entries(entries).filter(([, value]) => value);
-  return el("dl.facts", known.map(([name, value]) => [el("dt", name), el("dd", value)]));
+  return el(
+    "dl.facts",
+    known.map(([name, value]) => [el("dt", name), el("dd", value)]),
+  );
 }
 
 export function table(selector, headings, rows) {
-  const head = el("tr", headings.map((heading) => el("th", { scope: "col" }, heading)));
+  const head = el(
+    "tr",
+    headings.map((heading) => el("th", { scope: "col" }, heading)),
+  );
   return el(selector, el("thead", head), el("tbody", rows));
 }

@@ -28,12 +28,22 @@ export function openRun(main, signal, { run: uid, cluster }) {
   const tasksInView = () => [...timeline.inView, tasks.get(parameters.task)].filter(Boolean);
   // Findings and staleness come with time, and not with a change.
   const refreshRun = paced(loadRun, { signal, rest: 700, every: 5000, onProblem });
-  const refreshTasks = paced(() => tasks.refresh(tasksInView()), { signal, rest: 500, every: 15_000 });
+  const refreshTasks = paced(() => tasks.refresh(tasksInView()), {
+    signal,
+    rest: 500,
+    every: 15_000,
+  });
 
   const heading = el("h1", { tabindex: -1 }, "Run");
-  const [subtitle, cause, details, aside] = ["div.subtitle", "div", "div", "aside"].map((tag) => el(tag));
+  const [subtitle, cause, details, aside] = ["div.subtitle", "div", "div", "aside"].map((tag) =>
+    el(tag),
+  );
   const placeholder = el("div.card", loading("the run"));
-  const columns = el("div.columns", el("div", cause, timeline.element, details, history.element), aside);
+  const columns = el(
+    "div.columns",
+    el("div", cause, timeline.element, details, history.element),
+    aside,
+  );
   columns.hidden = true;
   main.replaceChildren(el("header.title", heading, subtitle), placeholder, columns);
   document.title = "Run · runwake";
@@ -60,7 +70,8 @@ export function openRun(main, signal, { run: uid, cluster }) {
   function onProblem(problem) {
     if (run && problem.passing) return;
     const search = el("a", { href: linkTo({ search: uid }) }, "Search the runs");
-    const what = problem.status === 404 ? "No such run, or none that you may see" : "The run can't be shown";
+    const what =
+      problem.status === 404 ? "No such run, or none that you may see" : "The run can't be shown";
     show(placeholder, problemNotice(what, problem, search));
     [placeholder.hidden, columns.hidden] = [false, true];
   }

@@ -2,7 +2,7 @@
 
 import { linkTo, runLink } from "./address.js";
 import { el } from "./dom.js";
-import { duration, joined, reasonOf } from "./format.js";
+import { joined, reasonOf, runDuration } from "./format.js";
 import { badge, facts, mark, moment, quoted, runAnchor } from "./parts.js";
 
 const LINKS_IN_VIEW = 8;
@@ -46,11 +46,15 @@ export function sidebar(run) {
     Created: moment(run.created_at),
     Started: moment(run.started_at),
     Finished: moment(run.finished_at),
-    Duration: duration(run),
+    Duration: runDuration(run),
     "Asked to go": !run.deleted_at && moment(run.deletion_requested_at),
     Deleted: moment(run.deleted_at),
     ...owner(run),
-    Namesakes: el("a", { href: linkTo({ cluster, namespace, name: run.name }) }, "Runs with this name"),
+    Name: el(
+      "a",
+      { href: linkTo({ cluster, namespace, name: run.name }) },
+      "All runs of this name",
+    ),
     "Engine's id": engine_run_id && el("code", engine_run_id),
     Uid: el("code", run.uid),
     Labels: labels.length > 0 && labels,
@@ -68,12 +72,16 @@ function owner({ owner: reference, schedule, parent, cluster }) {
   const itsRuns = el("a", { href: linkTo({ cluster, owner: reference.uid }) }, reference.name);
   if (!schedule) return { [reference.kind]: itsRuns };
   const condition = schedule.deleted_at ? "deleted" : schedule.enabled === false && "switched off";
-  return { Schedule: [itsRuns, " ", condition && mark(condition), el("div.faint", schedule.schedule)] };
+  return {
+    Schedule: [itsRuns, " ", condition && mark(condition), el("div.faint", schedule.schedule)],
+  };
 }
 
 function linked(heading, runs, filter) {
   if (!runs.length) return null;
-  const items = runs.slice(0, LINKS_IN_VIEW).map((run) => el("li", badge(run.state), " ", runAnchor(run)));
+  const items = runs
+    .slice(0, LINKS_IN_VIEW)
+    .map((run) => el("li", badge(run.state), " ", runAnchor(run)));
   return el(
     "section.card.linked",
     { "aria-label": heading, "data-key": heading },

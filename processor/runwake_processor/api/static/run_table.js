@@ -1,10 +1,11 @@
 // A page of runs as a table.
 
 import { el } from "./dom.js";
-import { ago, duration, joined, number, reasonOf, sum, words } from "./format.js";
-import { SIGNS, badge, mark, moment, runAnchor, table, warning } from "./parts.js";
+import { ago, counted, joined, number, reasonOf, runDuration, sum, words } from "./format.js";
+import { badge, mark, moment, runAnchor, table, warning } from "./parts.js";
 
 const HEADINGS = ["State", "Run", "Why", "Tasks", "Created", "Duration"];
+const DONE_FIRST = "succeeded skipped failed terminated untracked running pending".split(" ");
 
 export function runTable(runs, findings, severalClusters) {
   const rows = runs.map((run) => {
@@ -17,7 +18,13 @@ export function runTable(runs, findings, severalClusters) {
 function row(run, kinds, severalClusters) {
   const otherName = run.display_name !== run.name && run.display_name;
   const place = joined(severalClusters && run.cluster, run.namespace, run.engine, otherName);
-  const why = joined(reasonOf(run), run.message);
+  const { failed } = run.task_counts;
+  const failures = failed && `${counted(failed, "task")} failed`;
+  const why = joined(
+    run.reason === "error" && failures ? null : reasonOf(run),
+    failures,
+    run.message,
+  );
   return el(
     "tr",
     { "data-key": `${run.cluster}/${run.uid}` },
@@ -35,18 +42,19 @@ function row(run, kinds, severalClusters) {
     ),
     el("td.tasks", progress(run.task_counts)),
     el("td.created", moment(run.created_at, ago(run.created_at))),
-    el("td.duration", duration(run)),
+    el("td.duration", runDuration(run)),
   );
 }
 
 function progress(counts) {
-  const states = Object.keys(SIGNS).filter((state) => counts[state]).reverse();
+  const states = DONE_FIRST.filter((state) => counts[state]);
   if (!states.length) return null;
   const title = states.map((state) => `${number(counts[state])} ${state}`).join(", ");
-  const shares = states.map((state) => el("i", { "data-state": state, style: `flex:${counts[state]}` }));
+  const shares = states.map((state) =>
+    el("i", { "data-state": state, style: `flex:${counts[state]}` }),
+  );
   return [
     `${number(counts.succeeded ?? 0)} of ${number(sum(counts))}`,
-    counts.failed > 0 && `, ${number(counts.failed)} failed`,
     el("div.progress", { role: "img", title }, shares),
   ];
 }

@@ -34,7 +34,11 @@ export function clearStatus() {
 
 function showBanners() {
   const [trouble] = troubles.values();
-  show(document.getElementById("banners"), trouble && outage(trouble), staleClusters.map(staleness));
+  show(
+    document.getElementById("banners"),
+    trouble && outage(trouble),
+    staleClusters.map(staleness),
+  );
 }
 
 function outage({ message }) {
@@ -48,7 +52,11 @@ function staleness({ cluster, problem, observed_at: seen }) {
     el("strong", `Cluster ${cluster} is stale`),
     `: ${problem}. `,
     // The age is hidden from screen readers, which would announce it anew at each update.
-    seen && [`Last seen at ${clock(seen)}`, el("span", { "aria-hidden": "true" }, ` (${ago(seen)})`), ". "],
+    seen && [
+      `Last seen at ${clock(seen)}`,
+      el("span", { "aria-hidden": "true" }, ` (${ago(seen)})`),
+      ". ",
+    ],
     "Its runs may have changed since.",
   );
 }

@@ -59,7 +59,12 @@ async function* events(filter, lastId, signal) {
   let watchdog = startWatchdog();
   try {
     const headers = lastId ? { "Last-Event-ID": lastId } : {};
-    const response = await request("changes", filter, AbortSignal.any([signal, silence.signal]), headers);
+    const response = await request(
+      "changes",
+      filter,
+      AbortSignal.any([signal, silence.signal]),
+      headers,
+    );
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     let unfinished = "";
     for (;;) {

@@ -33,14 +33,17 @@ export function taskPanel(task) {
     ),
     quoted(blocked?.message ?? task.message),
     facts({
-      Blocked: blocked && joined(blockage(blocked), blocked.since && `since ${clock(blocked.since)}`),
+      Blocked:
+        blocked && joined(blockage(blocked), blocked.since && `since ${clock(blocked.since)}`),
       Reason: reasonOf(task),
       "Engine later said": task.disagreement,
       "Engine's phase": task.phase,
       Group: task.group,
       "Made claims": task.made_claims?.join(", "),
     }),
-    task.attempts.length ? podTable(task.attempts) : el("p.faint", "No pod was seen for this task."),
+    task.attempts.length
+      ? podTable(task.attempts)
+      : el("p.faint", "No pod was seen for this task."),
   );
 }
 
@@ -61,7 +64,11 @@ function podRow(pod) {
     pod.exit_code && `exit code ${pod.exit_code}`,
     pod.restarts && `restarts: ${pod.restarts}`,
   );
-  const place = joined(pod.attempt && `attempt ${pod.attempt}`, pod.node, ...pod.claims.map((claim) => `claim ${claim}`));
+  const place = joined(
+    pod.attempt && `attempt ${pod.attempt}`,
+    pod.node,
+    ...pod.claims.map((claim) => `claim ${claim}`),
+  );
   return el(
     "tr",
     { "data-key": pod.uid },

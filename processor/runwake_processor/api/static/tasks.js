@@ -28,7 +28,9 @@ export class Tasks {
 
   /** By when they began. Those that have not come last. */
   get ordered() {
-    this.#ordered ??= [...this.#byId.values()].sort((a, b) => a.began - b.began || byName(a.name, b.name));
+    this.#ordered ??= [...this.#byId.values()].sort(
+      (a, b) => a.began - b.began || byName(a.name, b.name),
+    );
     return this.#ordered;
   }
 
@@ -74,7 +76,11 @@ export class Tasks {
     let cursor = null;
     do {
       const earlier = new Map(this.#unread);
-      const page = await this.fetchPage({ ...filter, cursor, limit: cursor ? LARGEST_PAGE : SMALL_RUN });
+      const page = await this.fetchPage({
+        ...filter,
+        cursor,
+        limit: cursor ? LARGEST_PAGE : SMALL_RUN,
+      });
       for (const task of page.items) {
         // A change that came during the request may be newer than the answer.
         const change = this.#unread.get(task.id);

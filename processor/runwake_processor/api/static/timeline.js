@@ -11,7 +11,14 @@ const SPARE_ROWS = 4;
 const ROWS_IN_VIEW = 13;
 const PIXELS_PER_TICK = 80;
 const LISTED_GAPS = 3;
-const STEPS = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity };
+const STEPS = {
+  ArrowDown: 1,
+  ArrowUp: -1,
+  PageDown: 10,
+  PageUp: -10,
+  End: Infinity,
+  Home: -Infinity,
+};
 const KINDS = {
   ...Object.fromEntries(Object.keys(SIGNS).map((state) => [state, (task) => task.state === state])),
   blocked: (task) => task.blocked,
@@ -34,7 +41,11 @@ export class Timeline {
   #listed = [];
   #parameters = {};
   #revealed = null;
-  #search = el("input", { type: "search", placeholder: "Find a task", "aria-label": "Find a task" });
+  #search = el("input", {
+    type: "search",
+    placeholder: "Find a task",
+    "aria-label": "Find a task",
+  });
   #chips = el("nav.chips", { "aria-label": "Tasks by state" });
   #ticks = el("div.track");
   #gaps = el("div.track");
@@ -57,7 +68,9 @@ export class Timeline {
   /** `onRows` hears whenever other rows may have come into view. */
   constructor(onRows) {
     this.onRows = onRows;
-    this.#search.addEventListener("input", () => go(linkWith({ find: this.#search.value }), "find"));
+    this.#search.addEventListener("input", () =>
+      go(linkWith({ find: this.#search.value }), "find"),
+    );
     this.#list.addEventListener("scroll", () => this.#drawRows());
     this.#list.addEventListener("keydown", (event) => this.#onKey(event));
     this.#list.addEventListener("click", (event) => {
@@ -79,16 +92,28 @@ export class Timeline {
     this.#rows.style.setProperty("--count", this.#listed.length);
     show(this.#chips, all.length > 0 && kindChips(named, kind));
     show(this.#ticks, this.axis.ticks(Math.max(2, this.#ticks.clientWidth / PIXELS_PER_TICK)));
-    show(this.#gaps, gaps.map(({ from, to }) => this.axis.stretch("i.gap", from, to)));
-    show(this.#notes, this.#progress(run, tasks), this.#listed.length > 0 && legend(), gapNote(gaps));
+    show(
+      this.#gaps,
+      gaps.map(({ from, to }) => this.axis.stretch("i.gap", from, to)),
+    );
+    show(
+      this.#notes,
+      this.#progress(run, tasks),
+      this.#listed.length > 0 && legend(),
+      gapNote(gaps),
+    );
     this.#reveal(tasks.complete);
     this.#drawRows();
   }
 
   #progress(run, { complete, ordered }) {
-    if (!complete) return loading(`tasks: ${number(ordered.length)} of ${number(sum(run.task_counts))}`);
+    if (!complete)
+      return loading(`tasks: ${number(ordered.length)} of ${number(sum(run.task_counts))}`);
     if (this.#listed.length) return null;
-    return el("p.notice", ordered.length ? "No task matches." : "Neither the run's status nor a pod has shown a task.");
+    return el(
+      "p.notice",
+      ordered.length ? "No task matches." : "Neither the run's status nor a pod has shown a task.",
+    );
   }
 
   get #rowHeight() {
@@ -113,7 +138,10 @@ export class Timeline {
   #drawRows() {
     const first = Math.max(0, Math.floor(this.#list.scrollTop / this.#rowHeight) - SPARE_ROWS);
     this.inView = this.#listed.slice(first, first + ROWS_IN_VIEW + 2 * SPARE_ROWS);
-    show(this.#rows, this.inView.map((task, index) => this.#row(task, first + index)));
+    show(
+      this.#rows,
+      this.inView.map((task, index) => this.#row(task, first + index)),
+    );
     const chosen = this.#rows.querySelector("[aria-selected=true]");
     if (chosen) this.#list.setAttribute("aria-activedescendant", chosen.id);
     else this.#list.removeAttribute("aria-activedescendant");
@@ -136,7 +164,12 @@ export class Timeline {
       badge(task.state),
       el(
         "div.label",
-        el("span.name", { title: joined(task.name, task.group) }, task.name, el("span.faint", task.group && ` ${task.group}`)),
+        el(
+          "span.name",
+          { title: joined(task.name, task.group) },
+          task.name,
+          el("span.faint", task.group && ` ${task.group}`),
+        ),
         marksOf(task),
       ),
       el("div.track", barsOf(task, this.axis)),
@@ -148,12 +181,16 @@ export class Timeline {
     if (event.key === "Escape") go(linkWith({ task: null }), "task");
     if (!(event.key in STEPS) || event.altKey) return;
     event.preventDefault();
-    const index = Math.max(0, Math.min(this.#listed.length - 1, this.#chosenIndex + STEPS[event.key]));
+    const index = Math.max(
+      0,
+      Math.min(this.#listed.length - 1, this.#chosenIndex + STEPS[event.key]),
+    );
     go(linkWith({ task: this.#listed[index].id }), "task");
   }
 }
 
-const searchable = (task) => joined(task.name, task.group, ...task.attempts.map((pod) => pod.name)).toLowerCase();
+const searchable = (task) =>
+  joined(task.name, task.group, ...task.attempts.map((pod) => pod.name)).toLowerCase();
 
 function kindChips(tasks, chosen) {
   const chips = Object.entries(KINDS).map(([kind, test]) => {
@@ -164,13 +201,16 @@ function kindChips(tasks, chosen) {
 }
 
 function legend() {
-  const keys = Object.entries(LEGEND).map(([look, meaning]) => el("span", el("span.track", el(look)), meaning));
+  const keys = Object.entries(LEGEND).map(([look, meaning]) =>
+    el("span", el("span.track", el(look)), meaning),
+  );
   return el("p.legend", { "aria-hidden": "true" }, keys);
 }
 
 function gapNote(gaps) {
   if (!gaps.length) return null;
   const listed = gaps.slice(-LISTED_GAPS).map((gap) => `${gapTimes(gap)} (${words(gap.reason)})`);
-  const earlier = gaps.length > LISTED_GAPS ? `, and ${counted(gaps.length - LISTED_GAPS, "earlier gap")}` : "";
+  const earlier =
+    gaps.length > LISTED_GAPS ? `, and ${counted(gaps.length - LISTED_GAPS, "earlier gap")}` : "";
   return el("p.faint", `Not observed (${zone()}): ${listed.join(", ")}${earlier}.`);
 }
