@@ -37,6 +37,10 @@ def doctor(
     lease_namespace: Annotated[
         str | None, typer.Option(envvar="RUNWAKE_LEASE_NAMESPACE", help=AS_WATCHER)
     ] = None,
+    auth_kubernetes: Annotated[
+        list[str] | None,
+        typer.Option(envvar="RUNWAKE_AUTH_KUBERNETES", help="As given to the processor."),
+    ] = None,
     group: Annotated[
         str, typer.Option(envvar="RUNWAKE_NOTIFY_GROUP", help="As given to the notifier.")
     ] = "notify",
@@ -51,27 +55,31 @@ def doctor(
     import asyncio
 
     from runwake.doctor import examine
-    from runwake.doctor.cluster import Sight, check_cluster
+    from runwake.doctor.cluster import Sight, check_cluster, check_reviewing
     from runwake.doctor.database import check_database
     from runwake.doctor.log import check_log
+    from runwake_processor.api.access_settings import AccessSettings
     from runwake_runtime.kubernetes import Kubernetes
     from runwake_runtime.logs import configure_logs
 
     configure_logs("error")
     roles = ["watcher", "processor"] if role == "both" else [role]
-    namespaces = [name for names in namespace or () for name in names.split(",") if name]
-    sight = Sight(namespaces, mapping or (), leader_election, lease_namespace)
+    access = AccessSettings(clusters=_split(auth_kubernetes), kubeconfig=kubeconfig)
+    sight = Sight(_split(namespace), mapping or (), leader_election, lease_namespace)
     areas = {
         "Kubernetes": lambda: check_cluster(Kubernetes(kubeconfig, context), sight),
         "Kafka": lambda: check_log(
             options.kafka_from(kafka_servers, topic_prefix), roles, cluster, group
         ),
         "PostgreSQL": lambda: check_database(options.database_from(database_url, database_schema)),
+        "API logins": lambda: check_reviewing(access),
     }
     if "watcher" not in roles:
         del areas["Kubernetes"]
     if "processor" not in roles:
         del areas["PostgreSQL"]
+    if "processor" not in roles or not access.clusters:
+        del areas["API logins"]
     report = asyncio.run(examine(areas))
     if output == "json":
         rows = [{"area": area} | asdict(each) for area in report for each in report[area]]
@@ -81,3 +89,7 @@ def doctor(
             print(area, *(line for check in checks for line in check.lines()), sep="\n")
     if any(each.verdict == "failed" for checks in report.values() for each in checks):
         raise typer.Exit(1)
+
+
+def _split(given: list[str] | None) -> list[str]:
+    return [name for names in given or () for name in names.split(",") if name]

@@ -1,4 +1,4 @@
-"""Whether the API server would let this account do all that a watcher does."""
+"""Whether the API server would let this account do all that a service does."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -8,6 +8,7 @@ from pathlib import Path
 import orjson
 
 from runwake.doctor import Check
+from runwake_processor.api.access_settings import AccessSettings
 from runwake_runtime.errors import OutageError
 from runwake_runtime.kubernetes import Kubernetes
 from runwake_watcher.engines import built_in_engines, built_in_schedulers
@@ -19,6 +20,10 @@ from runwake_watcher.recording import CLAIMS, PODS
 REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 LEASES = Resource("coordination.k8s.io", "v1", "leases", "Lease")
 NAMESPACES = Resource("", "v1", "namespaces", "Namespace")
+DELEGATED = (
+    Resource("authentication.k8s.io", "v1", "tokenreviews", "TokenReview"),
+    Resource("authorization.k8s.io", "v1", "subjectaccessreviews", "SubjectAccessReview"),
+)
 READING = ("get", "list", "watch")
 ELECTING = ("get", "create", "update")
 
@@ -72,6 +77,20 @@ async def check_cluster(kubernetes: Kubernetes, sight: Sight) -> AsyncIterator[C
                 yield Check("warning", finding, _grant(verbs, [LEASES], home))
             else:
                 yield Check("ok", f"may hold a Lease in {home}")
+
+
+async def check_reviewing(access: AccessSettings) -> AsyncIterator[Check]:
+    """For a processor that lets clusters review their users' tokens."""
+    for cluster, context in access.contexts().items():
+        async with Kubernetes(access.kubeconfig, context) as kubernetes:
+            lacking = [
+                each for each in DELEGATED if await _refused(kubernetes, each, ["create"], "")
+            ]
+        if lacking:
+            fix = _grant(["create"], lacking, "")
+            yield Check("failed", f"may not review tokens in the cluster {cluster}", fix)
+        else:
+            yield Check("ok", f"may review tokens in the cluster {cluster}")
 
 
 async def _check_reading(

@@ -243,3 +243,9 @@ def test_the_doctor_gives_a_fix_for_each_right_that_a_wider_watcher_would_lack(s
     assert "a Role in default that allows get,list,watch on pods," in reading
     assert f"{PREFIX}.watcher.north" in publishing and "runwake topics plan" in publishing
     assert "kube-system" in identity
+
+
+def test_the_doctor_notices_a_processor_that_may_not_review_tokens(site):
+    watchers = site.containers["east", "watcher"].env["KUBECONFIG"]
+    status, [failure], _ = doctor(site, "east", "processor", KUBECONFIG=watchers)
+    assert status == 1 and "allows create on tokenreviews" in failure
