@@ -247,8 +247,11 @@ async def test_a_repeat_and_a_provisional_outcome_are_marked(pipeline, new_run, 
     await volcano.play("short")
     await volcano.repeat("short")
     await retrying.play("main", ok=False)
-    async with visit(pipeline, await link_to(pipeline, volcano)) as (page, _):
+    async with visit(pipeline, await link_to(pipeline, volcano)) as (page, tab):
         await expect(tasks(page).filter(has_text="short")).to_contain_text("repeated")
+        await region(page, "Findings").get_by_role("link", name="Show the task").click()
+        await expect(region(page, "Chosen task").locator("tbody tr")).to_have_count(2)
+        assert sum("/changes?" in url for url in tab.requests) == 1
         await page.goto(f"{pipeline.api_url}/{await link_to(pipeline, retrying)}")
         await expect(tasks(page)).to_contain_text("provisional")
 

@@ -20,15 +20,21 @@ function leave() {
   signOut.hidden = !token.read();
 }
 
+/** A link may leave out the cluster, and naming it later does not make it another run. */
+function isOpen({ run, cluster }) {
+  if (!view || view.openedFor.run !== run) return false;
+  const known = view.openedFor.cluster;
+  return !run || !cluster || !known || cluster === known;
+}
+
 function route() {
   const parameters = current();
-  const name = parameters.run ? `${parameters.cluster}/${parameters.run}` : "list";
-  if (view?.name !== name) {
+  if (!isOpen(parameters)) {
     const arriving = view !== null;
     leave();
     const life = new AbortController();
     const open = parameters.run ? openRun : openList;
-    view = { name, life, show: open(main, life.signal, parameters) };
+    view = { openedFor: parameters, life, show: open(main, life.signal, parameters) };
     if (arriving) main.querySelector("h1").focus();
     scrollTo(0, 0);
   }
