@@ -67,7 +67,7 @@ class Sampler:
                     if not self._revision:
                         await self.list()
                     await self._read_watch()
-                except OutageError as error:
+                except (OutageError, ValueError) as error:
                     code = _code(error)
                     if code in (403, 404):
                         self.fault = "no permission to watch, so writes are not counted"
@@ -173,8 +173,12 @@ class Measurement:
                 name = recorder.resource.name
                 self._unlisted.append(Unread(name, namespace, "no permission to list"))
                 return False
+        except ValueError as error:
+            raise OutageError(
+                self._kubernetes.server, "its answer is no list of objects"
+            ) from error
         return True
 
 
-def _code(error: OutageError) -> int | None:
+def _code(error: Exception) -> int | None:
     return error.status.code if isinstance(error, RefusedError) else None

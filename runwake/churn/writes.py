@@ -7,8 +7,15 @@ from typing import Any, NamedTuple
 PATHS_PER_WRITE = 200
 DEPTH_LIMIT = 12
 PATH_LIMIT = 200
+# The items of a list of built-in objects lack their apiVersion and kind.
 BOOKKEEPING = frozenset(
-    {"metadata.resourceVersion", "metadata.generation", "metadata.managedFields"}
+    {
+        "apiVersion",
+        "kind",
+        "metadata.resourceVersion",
+        "metadata.generation",
+        "metadata.managedFields",
+    }
 )
 # The keys of these maps name nodes and templates, so they would be a new path in every run.
 KEYED_BY_NAME = frozenset(

@@ -185,6 +185,21 @@ async def test_a_missing_claim_without_a_hit_is_only_a_missing_volume(pipeline, 
     await run.delete()
 
 
+@pytest.mark.parametrize("engine", CACHES)
+async def test_a_run_that_loses_a_claim_of_its_own_does_not_blame_the_cache(
+    pipeline, cluster, new_run, engine
+):
+    run = await new_run(engine)
+    await run.cache_hit("drop")
+    claim = await run.create_claim("make")
+    await cluster.delete(CLAIM.named(pipeline.namespace, claim))
+    await recorded(pipeline, "volumes", "name = $1 AND deleted_at NOTNULL", claim)
+    await block_on(run, claim)
+    await raised(pipeline, run, "missing_volume")
+    assert kinds(await findings_after(pipeline, run, hours=1)) == ["missing_volume"]
+    await run.delete()
+
+
 async def test_a_claim_that_waits_for_its_first_consumer_is_no_finding(pipeline, cluster, new_run):
     claim = unique_name("claim")
     await create_claim(cluster, pipeline.namespace, claim, bound=False)

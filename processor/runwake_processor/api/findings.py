@@ -1,11 +1,10 @@
 """What is wrong now, with the evidence and a remedy."""
 
-from datetime import datetime
 from typing import Annotated
 
 from litestar import get
-from litestar.params import Parameter
-from msgspec import Meta
+from litestar.di import NamedDependency
+from litestar.params import QueryParameter
 
 from runwake_processor.api import parameters
 from runwake_processor.api.observation import observations
@@ -13,18 +12,18 @@ from runwake_processor.api.paging import Page, Paging, cursor_of
 from runwake_processor.api.reading import Reader, Record
 from runwake_processor.api.views import Run
 from runwake_processor.findings import KINDS, Finding, Inquiry, find
+from runwake_processor.findings.model import Position
 
 RUN_LIMIT = 100
 
-Kinds = Annotated[list[str] | None, Parameter(description=f"Any of {', '.join(KINDS)}.")]
-RunUid = Annotated[str | None, Parameter(description="Only those of the run with this uid.")]
-Position = tuple[int, Annotated[datetime, Meta(tz=True)], str]
+Kinds = Annotated[list[str] | None, QueryParameter(description=f"Any of {', '.join(KINDS)}.")]
+RunUid = Annotated[str | None, QueryParameter(description="Only those of the run with this uid.")]
 
 
 @get("/findings")
 async def list_findings(
-    record: Record,
-    paging: Paging,
+    record: NamedDependency[Record],
+    paging: NamedDependency[Paging],
     cluster: parameters.Cluster = None,
     namespace: parameters.Namespace = None,
     kind: Kinds = None,

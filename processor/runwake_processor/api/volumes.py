@@ -4,8 +4,9 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from litestar import get
+from litestar.di import NamedDependency
 from litestar.exceptions import NotFoundException, ValidationException
-from litestar.params import Parameter
+from litestar.params import FromPath, QueryParameter
 from msgspec import Struct
 from msgspec.structs import asdict
 
@@ -20,8 +21,10 @@ QUERIES = read_queries(__file__)
 MOUNT_LIMIT = 100
 
 Answer = Literal["exists", "replaced", "gone", "unknown"]
-Required = Annotated[str, Parameter(min_length=1)]
-ExpectedUid = Annotated[str | None, Parameter(description="The uid of the claim that you knew.")]
+Required = Annotated[str, QueryParameter(min_length=1)]
+ExpectedUid = Annotated[
+    str | None, QueryParameter(description="The uid of the claim that you knew.")
+]
 
 
 class Volume(Struct, kw_only=True):
@@ -79,8 +82,8 @@ class VolumeKey(Struct):
 
 @get("/volumes")
 async def list_volumes(
-    record: Record,
-    paging: Paging,
+    record: NamedDependency[Record],
+    paging: NamedDependency[Paging],
     cluster: parameters.Cluster = None,
     namespace: parameters.Namespace = None,
     name: parameters.Name = None,
@@ -97,7 +100,9 @@ async def list_volumes(
 
 
 @get("/volumes/{uid:str}")
-async def show_volume(record: Record, uid: str, cluster: parameters.Cluster = None) -> VolumeView:
+async def show_volume(
+    record: NamedDependency[Record], uid: FromPath[str], cluster: parameters.Cluster = None
+) -> VolumeView:
     """A claim, with the task that created it and those that mounted it."""
     async with record.open() as reader:
         found = await reader.all(Volume, QUERIES["by_uid"], uid=uid, cluster=cluster or None)
@@ -116,11 +121,13 @@ async def show_volume(record: Record, uid: str, cluster: parameters.Cluster = No
 
 @get("/volumes/check")
 async def check_volume(
-    record: Record,
+    record: NamedDependency[Record],
     namespace: Required,
     name: Required,
     uid: ExpectedUid = None,
-    cluster: Annotated[str | None, Parameter(description="Needed if there are several.")] = None,
+    cluster: Annotated[
+        str | None, QueryParameter(description="Needed if there are several.")
+    ] = None,
 ) -> VolumeCheck:
     """Does this claim still exist, and is it the same one? `unknown` if the record can't tell."""
     async with record.open() as reader:

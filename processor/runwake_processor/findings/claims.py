@@ -46,7 +46,7 @@ def _cache_is_the_cause(row: Row) -> bool:
     if row["step_cached"]:
         return True
     # Kubeflow v2 hides the hit of a CreatePVC: it succeeds, and creates nothing.
-    hidden_hit = row["step"] is not None and row["engine"] == "kubeflow"
+    hidden_hit = row["step"] is not None and _cache(row, row["step_attempts"]) == "kubeflow_v2"
     return bool(hidden_hit or row["cached_steps"]) and not _was_made_in_this_run(row)
 
 
@@ -146,7 +146,7 @@ def _stale_cache(row: Row, maker: Origin | None) -> Finding:
         claim,
         max(began, row["went_at"] or began),
         summary,
-        remedies.STALE_CACHE[_cache(row, step)],
+        remedies.STALE_CACHE[_cache(row, step.pods)],
         step=step.name,
         inferred=not row["step_cached"],
         made_by=maker,
@@ -162,8 +162,8 @@ def _cached_step(row: Row, maker: Origin | None) -> Step:
     return next((step for step in steps if maker and step.name == maker.task_name), steps[0])
 
 
-def _cache(row: Row, step: Step) -> str:
+def _cache(row: Row, step_pods: int) -> str:
     """A hit in Kubeflow v1 has a pod; in v2 it has none, but a driver."""
     if row["engine"] != "kubeflow":
         return "argo"
-    return "kubeflow_v2" if row["has_drivers"] or not step.pods else "kubeflow_v1"
+    return "kubeflow_v2" if row["has_drivers"] or not step_pods else "kubeflow_v1"

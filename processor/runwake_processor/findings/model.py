@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from xxhash import xxh3_64_hexdigest
 
 Kind = Literal[
@@ -12,6 +12,12 @@ Kind = Literal[
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 Row = Mapping[str, Any]
+
+
+class Position(NamedTuple):
+    rank: int
+    since: Annotated[datetime, Meta(tz=True)]
+    id: str
 
 
 class Finding(Struct, kw_only=True):
@@ -31,8 +37,8 @@ class Finding(Struct, kw_only=True):
     remedy: str
     evidence: dict[str, Any]
 
-    def order(self) -> tuple[int, datetime, str]:
-        return KINDS.index(self.kind), self.since, self.id
+    def order(self) -> Position:
+        return Position(KINDS.index(self.kind), self.since, self.id)
 
 
 def finding_id(*identity: str | None) -> str:

@@ -1,7 +1,7 @@
 -- name: origins
 -- For each claim, the step that was running when it was created and whose result names it; else
 -- the run that owns it. With :guess there are two more: the last step that named it before it
--- went, and the first task that mounted it.
+-- went, and the first task that mounted it. The branches are tried in order.
 SELECT claim.number, origin.basis, run.uid AS run_uid, run.name AS run_name, task.id AS task_id,
     task.name AS task_name
 FROM unnest(

@@ -11,23 +11,33 @@
         AND (:run_uid::text IS NULL OR uid = :run_uid)
 ) AS run
 
+-- name: its_run
+-- Joins a row called `source` to its run. The limit keeps this a lookup by key: the planner can't
+-- know how few pods are unsettled, and would read every run.
+CROSS JOIN LATERAL (
+    SELECT namespace, run_name, engine, run_state, run_created_at, run_finished_at
+    FROM $include(run)
+    WHERE (run.run_uid, run.cluster) = (source.run_uid, source.cluster) LIMIT 1
+) AS run
+
 -- name: pod
--- The pods in the index pods_unsettled.
+-- Those of the pods in the index pods_unsettled that were asked about.
 (
     SELECT run_uid, cluster, uid AS pod_uid, name AS pod, task_id, phase, node, message,
         blocked_cause, blocked_detail, blocked_since, created_at, deletion_due_at
     FROM $schema.pods
     WHERE deleted_at IS NULL AND untracked IS NULL
         AND (phase IN ('Pending', 'Running', 'Unknown') OR deletion_due_at IS NOT NULL)
-) AS pod
+        AND (:namespace::text IS NULL OR namespace = :namespace)
+        AND (:run_uid::text IS NULL OR run_uid = :run_uid)
+)
 
 -- name: blocked
 -- For each open run and cause, the pod that has waited longest.
 (
     SELECT DISTINCT ON (run_uid, cluster, blocked_cause, blocked_detail)
-        run.*, pod, task_id, blocked_cause, blocked_detail, blocked_since, message, created_at,
-        count(*) OVER (PARTITION BY run_uid, cluster, blocked_cause, blocked_detail) AS pods
-    FROM $include(pod) JOIN $include(run) USING (run_uid, cluster)
+        *, count(*) OVER (PARTITION BY run_uid, cluster, blocked_cause, blocked_detail) AS pods
+    FROM $include(pod) AS source $include(its_run)
     WHERE blocked_cause IS NOT NULL AND deletion_due_at IS NULL AND run_finished_at IS NULL
     ORDER BY run_uid, cluster, blocked_cause, blocked_detail, blocked_since, pod
 ) AS blocked
@@ -47,7 +57,7 @@ WHERE blocked_cause NOT IN ('missing_claim', 'terminating_claim') AND blocked_si
 -- name: lingering_pods
 -- Pods that should have been gone before :time.
 SELECT *, $include(task_name) FROM (
-    SELECT * FROM $include(pod) JOIN $include(run) USING (run_uid, cluster) WHERE deletion_due_at < :time
+    SELECT * FROM $include(pod) AS source $include(its_run) WHERE deletion_due_at < :time
 ) AS found
 
 -- name: lingering_runs
@@ -55,7 +65,7 @@ SELECT *, $include(task_name) FROM (
 SELECT * FROM $include(run)
 WHERE run_deletion_requested_at < :time AND run_deleted_at IS NULL
     AND NOT EXISTS (
-        SELECT FROM $include(pod)
+        SELECT FROM $include(pod) AS pod
         WHERE (pod.run_uid, pod.cluster) = (run.run_uid, run.cluster)
             AND deletion_due_at IS NOT NULL
     )
@@ -64,7 +74,7 @@ WHERE run_deletion_requested_at < :time AND run_deleted_at IS NULL
 -- Pods that nobody is deleting, of runs that ended before :time. In a run that did not succeed,
 -- only a pod that was orphaned on purpose keeps its task open.
 SELECT *, $include(task_name) FROM (
-    SELECT * FROM $include(pod) JOIN $include(run) USING (run_uid, cluster)
+    SELECT * FROM $include(pod) AS source $include(its_run)
     WHERE deletion_due_at IS NULL AND run_finished_at < :time AND created_at < :time
 ) AS found
 WHERE run_state = 'succeeded' OR NOT EXISTS (
@@ -104,7 +114,7 @@ WITH named AS (
         blocked_since, message, created_at AS pod_created_at
     FROM $include(blocked) WHERE blocked_cause IN ('missing_claim', 'terminating_claim')
 )
-SELECT found.*, run.*, volume.*, $include(task_name),
+SELECT found.*, volume.*, $include(task_name),
     (
         SELECT max(time) FROM $schema.history
         WHERE (run_uid, cluster, task_id) = (found.run_uid, found.cluster, found.step_id)
@@ -112,19 +122,22 @@ SELECT found.*, run.*, volume.*, $include(task_name),
     ARRAY(
         SELECT ARRAY[id, name, attempts::text] FROM $schema.tasks
         WHERE found.step IS NULL AND (run_uid, cluster) = (found.run_uid, found.cluster)
-            AND cached AND made_claims IS NULL AND finished_at <= found.pod_created_at
+            AND cached AND made_claims IS NULL
+            AND finished_at <= found.pod_created_at + interval '2 s'
         ORDER BY finished_at DESC, name LIMIT 20
     ) AS cached_steps,
     own.*
-FROM (SELECT * FROM named FULL JOIN awaited USING (run_uid, cluster, claim)) AS found
-JOIN $include(run) USING (run_uid, cluster)
+FROM (
+    SELECT * FROM (SELECT * FROM named FULL JOIN awaited USING (run_uid, cluster, claim)) AS source
+    $include(its_run)
+) AS found
 LEFT JOIN LATERAL (
     SELECT uid AS claim_uid, created_at AS claim_created_at, owner_uid AS claim_owner_uid,
         untracked AS claim_untracked, deleted_at AS claim_deleted_at,
         deletion_inferred AS claim_deletion_inferred,
         coalesce(deletion_requested_at, deleted_at) AS went_at
     FROM $schema.volumes
-    WHERE (name, namespace, cluster) = (found.claim, run.namespace, found.cluster)
+    WHERE (name, namespace, cluster) = (found.claim, found.namespace, found.cluster)
     ORDER BY created_at DESC, deleted_at DESC LIMIT 1
 ) AS volume ON true
 CROSS JOIN LATERAL (
