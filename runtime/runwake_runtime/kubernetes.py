@@ -9,11 +9,15 @@ from typing import Any, Self
 
 import aiohttp
 import msgspec
-from kubernetes_asyncio import config
-from kubernetes_asyncio.client import ApiClient, Configuration
 from xxhash import xxh3_64_hexdigest
 
 from runwake_runtime.errors import OutageError, UserError, one_line
+from runwake_runtime.kubernetes_client import (
+    ApiClient,
+    Configuration,
+    load_incluster_config,
+    load_kube_config,
+)
 
 CONNECT_SECONDS = 5
 READ_SECONDS = 30
@@ -139,11 +143,11 @@ class Kubernetes:
     async def _configuration(self) -> Configuration:
         settings: Any = Configuration()
         if not self._kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
-            config.load_incluster_config(settings)
+            load_incluster_config(settings)
             self.own_namespace = POD_NAMESPACE_FILE.read_text().strip()
         else:
             async with asyncio.timeout(EXEC_PLUGIN_SECONDS):
-                loader: Any = await config.load_kube_config(
+                loader: Any = await load_kube_config(
                     self._source(), self._context, settings, persist_config=False
                 )
             self.own_namespace = loader.current_context["context"].get("namespace") or "default"

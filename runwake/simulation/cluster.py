@@ -15,11 +15,10 @@ from typing import Literal, Self, TypeVar
 import aiohttp
 import orjson
 import tenacity
-from kubernetes_asyncio.client import Configuration
-from kubernetes_asyncio.config import load_kube_config
 
 from runwake.simulation.objects.meta import NAMESPACE, Kind, Object, merged, name_of
 from runwake_runtime.errors import UserError
+from runwake_runtime.kubernetes_client import Configuration, load_kube_config
 
 T = TypeVar("T")
 Propagation = Literal["Background", "Foreground", "Orphan"]

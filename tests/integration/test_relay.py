@@ -59,9 +59,6 @@ def feed(stack):
 
 
 def test_replicas_that_are_killed_or_frozen_at_random_send_each_change_once(feed):
-    # Frees the rows that a frozen replica has locked sooner than a real database would.
-    name = urlsplit(feed.pipeline.database_url).path[1:]
-    feed.pipeline.query(f"ALTER DATABASE {name} SET idle_in_transaction_session_timeout = '5s'")
     random, replicas = Random(1), [feed.processor, feed.pipeline.add("processor")]
     for replica in replicas:
         replica.start()
