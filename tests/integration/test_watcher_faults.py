@@ -1,0 +1,162 @@
+"""The watcher catches up by itself, whatever the API server or the network does."""
+
+import itertools
+import json
+import shutil
+import sys
+
+import pytest
+
+from runwake.local import Stack
+from runwake_schemas import RunEvent, TaskEvent
+from tests.support.log import Log
+from tests.support.meddler import Meddler
+from tests.support.proxy import Proxy
+from tests.support.services import Pipeline
+from tests.support.waiting import eventually
+from tests.support.workflows import Workflows
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    with Stack(tmp_path_factory.mktemp("own")) as stack:
+        yield stack
+
+
+def by_way_of(own, url, tmp_path, start=True, **user):
+    path = own.apiserver.write_kubeconfig(tmp_path / "kubeconfig", url=url)
+    if user:
+        config = json.loads(path.read_text())
+        config["users"][0]["user"] = user
+        path.write_text(json.dumps(config))
+    return Pipeline(own, env={"KUBECONFIG": str(path)}, start=start)
+
+
+def restart_api_server(own):
+    """Afterwards it refuses every earlier resourceVersion."""
+    own.apiserver.kill()
+    own.apiserver.start()
+
+
+def test_an_expired_checkpoint_is_a_gap_in_which_deletions_are_inferred(own, tmp_path):
+    with (
+        Proxy(own.apiserver.port) as proxy,
+        by_way_of(own, f"https://{proxy.address}", tmp_path) as pipeline,
+    ):
+        workflows = Workflows(pipeline)
+        workflows.create("a", "b", "c")
+        workflows.expect(a="running", b="running", c="running")
+        proxy.cut(refuse=True)
+        eventually(lambda: not pipeline.watcher.is_ready())
+        workflows.finish("a")
+        workflows.delete("b")
+        workflows.create("d")
+        restart_api_server(own)
+        proxy.restore()
+        workflows.expect(a="succeeded/completed", b="terminated/vanished", c="running", d="running")
+        assert eventually(workflows.gaps) == {"checkpoint_expired"}
+        events = Log(pipeline).events(RunEvent, TaskEvent)
+        assert [event.action for event in events if event.name == "c"] == ["ADDED"] * 2
+        eventually(pipeline.watcher.is_ready)
+
+
+def test_a_half_open_connection_is_given_up_and_counted(own, tmp_path):
+    with (
+        Proxy(own.apiserver.port) as proxy,
+        by_way_of(own, f"https://{proxy.address}", tmp_path, start=False) as pipeline,
+    ):
+        workflows = Workflows(pipeline)
+        pipeline.start()
+        proxy.stall(new=False)
+        workflows.create("unheard")
+        workflows.expect(unheard="running", timeout=60)
+        assert pipeline.metrics("watcher")("runwake_watcher_stalls_total") >= 1
+
+
+def test_an_expired_page_restarts_the_list_and_a_429_is_waited_out(own, tmp_path):
+    with Meddler(own.apiserver) as front, by_way_of(own, front.url, tmp_path, False) as pipeline:
+        workflows, names = Workflows(pipeline), [f"w{number}" for number in range(45)]
+        workflows.create(*names)
+        refusals = {"continue=": [410], "watch=true": [429, 429]}
+
+        def intercept(path, headers):
+            due = [codes for word, codes in refusals.items() if word in path and codes]
+            return due[0].pop() if due and "/workflows?" in path else None
+
+        front.intercept = intercept
+        pipeline.start()
+        workflows.finish("w0")
+        workflows.expect(**dict.fromkeys(names, "running") | {"w0": "succeeded/completed"})
+        requests = [request for request in front.seen if "/workflows?" in request[1]]
+        assert [code for _, _, code in requests if code] == [410, 429, 429]
+        for (at, _, code), (next_at, _, _) in itertools.pairwise(requests):
+            assert code != 429 or next_at - at >= Meddler.RETRY_AFTER
+        assert workflows.gaps() == set()
+
+
+@pytest.mark.parametrize("source", ["tokenFile", "exec"])
+def test_rotated_credentials_are_picked_up(own, tmp_path, source):
+    token = tmp_path / "token"
+    token.write_text("first")
+    credential = {"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential"}
+    script = (
+        f"import json; print(json.dumps({credential} | "
+        f"{{'status': {{'token': open({str(token)!r}).read()}}}}))"
+    )
+    plugin = {"apiVersion": credential["apiVersion"], "command": sys.executable}
+    user = {"tokenFile": str(token), "exec": plugin | {"args": ["-c", script]}}
+    with Meddler(own.apiserver) as front, Proxy(int(front.url.rpartition(":")[2])) as proxy:
+        front.intercept = lambda _, headers: (
+            None if headers["Authorization"] == f"Bearer {token.read_text()}" else 401
+        )
+        url = f"http://{proxy.address}"
+        with by_way_of(own, url, tmp_path, **{source: user[source]}) as pipeline:
+            token.write_text("second")
+            eventually(lambda: any(code == 401 for _, _, code in front.seen))
+            proxy.cut()
+            Workflows(pipeline).create("later")
+            Workflows(pipeline).expect(later="running")
+            assert "second" not in pipeline.watcher.output()
+
+
+def replace_etcd_data(own, change):
+    own.apiserver.kill()
+    own.etcd.stop()
+    change(own.etcd.directory / "data")
+    own.etcd.start()
+    own.apiserver.start()
+
+
+def test_a_cluster_restored_from_a_backup_is_followed_in_a_new_epoch(own, tmp_path):
+    with Pipeline(own) as pipeline:
+        workflows = Workflows(pipeline)
+        workflows.create("old")
+        workflows.expect(old="running")
+        pipeline.watcher.stop()
+        replace_etcd_data(own, lambda data: shutil.copytree(data, tmp_path / "backup"))
+        for number in range(200):
+            workflows.patch("old", {"metadata": {"labels": {"edit": str(number)}}})
+        workflows.create("new")
+        pipeline.watcher.start()
+        workflows.expect(old="running", new="running")
+
+        def restore(data):
+            shutil.rmtree(data)
+            shutil.copytree(tmp_path / "backup", data)
+
+        replace_etcd_data(own, restore)
+        workflows.finish("old")
+        workflows.expect(old="succeeded/completed", new="terminated/vanished")
+        eventually(lambda: "revision_went_back" in workflows.gaps())
+
+
+def test_another_cluster_at_the_same_address_terminates_nothing(own):
+    """Comes last, as it leaves the module's cluster empty."""
+    with Pipeline(own) as pipeline:
+        workflows = Workflows(pipeline)
+        workflows.create("former")
+        workflows.expect(former="running")
+        replace_etcd_data(own, shutil.rmtree)
+        workflows.expect(former="untracked/cluster_replaced")
+        eventually(lambda: pipeline.query("SELECT 1 FROM gaps WHERE reason = 'cluster_replaced'"))
+        assert workflows.history("former") == ["running", "untracked"]
