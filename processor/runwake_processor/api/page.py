@@ -6,7 +6,7 @@ from typing import Annotated
 
 from litestar import Response, get
 from litestar.handlers import HTTPRouteHandler
-from litestar.params import Parameter
+from litestar.params import HeaderParameter
 from litestar.status_codes import HTTP_304_NOT_MODIFIED
 from xxhash import xxh3_64_hexdigest
 
@@ -38,7 +38,7 @@ def _route(name: str, content: bytes, media_type: str) -> HTTPRouteHandler:
 
     @get("/" if name == "index.html" else f"/static/{name}", opt=PUBLIC, include_in_schema=False)
     async def send_file(
-        known: Annotated[str, Parameter(header="If-None-Match")] = "",
+        known: Annotated[str, HeaderParameter(name="If-None-Match")] = "",
     ) -> Response[bytes]:
         if headers["ETag"] in known:
             return Response(b"", status_code=HTTP_304_NOT_MODIFIED, headers=headers)
