@@ -146,6 +146,10 @@ class Kubernetes:
             load_incluster_config(settings)
             self.own_namespace = POD_NAMESPACE_FILE.read_text().strip()
         else:
+            if not any(
+                Path(each).expanduser().exists() for each in self._source().split(os.pathsep)
+            ):
+                raise FileNotFoundError("there is no such file")
             async with asyncio.timeout(EXEC_PLUGIN_SECONDS):
                 loader: Any = await load_kube_config(
                     self._source(), self._context, settings, persist_config=False

@@ -36,7 +36,7 @@ def test_each_wrong_setting_gets_one_clear_line(stack, database_url, topic_prefi
 
     def attempt(mistake):
         listen = {"RUNWAKE_LISTEN": f"{LOOPBACK}:{free_port()}"}
-        return run_cli(mistake[0], env=right | listen | mistake[1])
+        return run_cli(mistake[0], env=right | listen | mistake[1], timeout=60)
 
     with ThreadPoolExecutor(7) as pool:
         for (_, _, named), result in zip(mistakes, pool.map(attempt, mistakes), strict=True):

@@ -52,7 +52,7 @@ class Recorder(ABC):
         metadata = source.metadata
         entry = self.entries.get(metadata.uid) or self._admit(metadata)
         if entry is None:
-            return None
+            return
         if type(source) is Damaged:
             cause = source.cause
         else:
