@@ -51,7 +51,7 @@ _FIXES: dict[type[BaseException], str] = {
 }
 
 
-class _PoolerSafeConnection(asyncpg.Connection):  # type: ignore[type-arg]
+class _PoolerSafeConnection(asyncpg.Connection):
     def _get_unique_id(self, prefix: str) -> str:
         """asyncpg numbers its statements, so two processes behind a pooler would collide."""
         return f"runwake_{prefix}_{uuid.uuid4().hex}"

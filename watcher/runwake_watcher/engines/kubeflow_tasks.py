@@ -68,9 +68,12 @@ def _task_affected_by(nodes: Nodes, node: Node, run_ended: bool) -> Task | None:
     if _is_wrapper(node):
         if executor := _newest_executor(nodes, node):
             return _executed(nodes, executor, run_ended)
-    elif not argo_tasks.is_work(nodes, node, nodes.attempts(node)):
-        return None
-    return _task_of(nodes, node, run_ended)
+        task = _task_of(nodes, node, run_ended)
+        # The wrapper runs from its creation, but the user's work has no pod yet.
+        task.state = "pending" if task.state == "running" else task.state
+        return task
+    is_work = argo_tasks.is_work(nodes, node, nodes.attempts(node))
+    return _task_of(nodes, node, run_ended) if is_work else None
 
 
 def _is_driver(node: Node) -> bool:
