@@ -89,7 +89,7 @@ class Kafka:
         client = AIOKafkaProducer(
             **self._options(),
             transactional_id=self.name(transactional_id),
-            compression_type="lz4",
+            compression_type="zstd",
             max_batch_size=BATCH_BYTES,
             retry_backoff_ms=20,
         )

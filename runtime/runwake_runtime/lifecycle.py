@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import gc
 import signal
 from collections.abc import Awaitable, Callable, Coroutine
@@ -18,6 +19,8 @@ T = TypeVar("T")
 
 START_PATIENCE_SECONDS = 8
 LONGEST_BACKOFF_SECONDS = 5
+KEPT_BUFFER_BYTES = 16 * 2**20
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def run_until_signal(main: Coroutine[Any, Any, None]) -> None:
@@ -30,10 +33,18 @@ def run_until_signal(main: Coroutine[Any, Any, None]) -> None:
         with contextlib.suppress(asyncio.CancelledError):
             await task
 
+    _tune_allocation()
+    uvloop.run(supervise())
+
+
+def _tune_allocation() -> None:
     # Batches allocate many short-lived objects and no cycles; frequent collection only costs.
     gc.freeze()
     gc.set_threshold(50_000)
-    uvloop.run(supervise())
+    # glibc would give each read buffer back to the kernel, and fault it in again for the next.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, KEPT_BUFFER_BYTES)
+        mallopt(M_TRIM_THRESHOLD, 2 * KEPT_BUFFER_BYTES)
 
 
 async def first_to_end(*parts: Coroutine[Any, Any, Any]) -> None:

@@ -45,7 +45,7 @@ def publish(kafka, events):
         producer = AIOKafkaProducer(
             bootstrap_servers=kafka.servers,
             transactional_id=kafka.name("test"),
-            compression_type="lz4",
+            compression_type="zstd",
             max_batch_size=500_000,
         )
         now_ms = int(datetime.now(UTC).timestamp() * 1000)

@@ -1,6 +1,6 @@
 """Turns news into events, and holds them, in order, until the next transaction takes them."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Any
 
@@ -31,6 +31,10 @@ EVENT_TYPES: dict[str, type[Envelope]] = {
 }
 
 
+def _kind_of(resource: str) -> type[Envelope]:
+    return EVENT_TYPES[resource.partition(":")[0]]
+
+
 def fingerprint_of(data: object) -> int:
     return xxh3_64_intdigest(encode(data))
 
@@ -43,7 +47,7 @@ class Journal:
         self.now = datetime.now(UTC)
         self.backfill = False
         self.waiting = 0
-        self.written: Counter[type[Envelope]] = Counter()
+        self.written: defaultdict[type[Envelope], int] = defaultdict(int)
         self._source = source_of(memory.cluster)
         self._records: defaultdict[int, list[Record]] = defaultdict(list)
 
@@ -58,25 +62,46 @@ class Journal:
         entry: Entry,
         action: Action,
         revision: str,
-        data: object,
+        data: object = None,
         task_id: str = "",
+        untracked: str | None = None,
+        inferred: bool = False,
     ) -> None:
-        self._append(
-            self._event(kind, resource, uid, entry, action, revision, data, task_id), entry
+        cluster, header = self.memory.cluster, self.memory.header
+        event = kind(
+            specversion="1.0",
+            id=event_id(cluster, uid, task_id, header.epoch, revision, action),
+            source=self._source,
+            time=self.now,
+            subject=uid,
+            action=action,
+            cluster=cluster,
+            epoch=header.epoch,
+            revision=revision,
+            namespace=entry.namespace,
+            name=entry.name,
+            resource=resource.partition(":")[2],
+            runuid=entry.run,
+            inferred=inferred,
+            untracked=untracked,
+            backfill=self.backfill,
+            data=data,
         )
+        key = record_key(cluster, entry.run or uid)
+        self._records[partition_for(key, header.partitions)].append((key, encode(event)))
+        self.waiting += 1
+        self.written[kind] += 1
 
     def vanish(self, resource: str, uid: str, revision: str) -> None:
         """The object is missing from a complete list at this revision."""
-        event, entry = self._notice(resource, uid, "DELETED", revision)
-        event.inferred = True
-        self._append(event, entry)
+        entry = self.memory.entries[resource][uid]
+        self.write(_kind_of(resource), resource, uid, entry, "DELETED", revision, inferred=True)
         self.memory.forget(resource, uid)
 
     def untrack(self, resource: str, uid: str, reason: str, revision: str) -> None:
         """Say that an object is out of sight. It stays in memory, to be looked for later."""
-        event, entry = self._notice(resource, uid, "MODIFIED", revision)
-        event.untracked = reason
-        self._append(event, entry)
+        entry = self.memory.entries[resource][uid]
+        self.write(_kind_of(resource), resource, uid, entry, "MODIFIED", revision, untracked=reason)
         entry.untracked, entry.fingerprint = True, UNSENT
         self.memory.keep(resource, uid, entry)
 
@@ -102,49 +127,3 @@ class Journal:
     def take(self) -> dict[int, list[Record]]:
         records, self._records, self.waiting = self._records, defaultdict(list), 0
         return records
-
-    def _notice(
-        self, resource: str, uid: str, action: Action, revision: str
-    ) -> tuple[Envelope, Entry]:
-        entry = self.memory.entries[resource][uid]
-        kind = EVENT_TYPES[resource.partition(":")[0]]
-        return self._event(kind, resource, uid, entry, action, revision, None, ""), entry
-
-    def _event(
-        self,
-        kind: Any,
-        resource: str,
-        uid: str,
-        entry: Entry,
-        action: Action,
-        revision: str,
-        data: object,
-        task_id: str,
-    ) -> Envelope:
-        cluster, epoch = self.memory.cluster, self.memory.header.epoch
-        event: Envelope = kind(
-            specversion="1.0",
-            id=event_id(cluster, uid, task_id, epoch, revision, action),
-            source=self._source,
-            time=self.now,
-            subject=uid,
-            action=action,
-            cluster=cluster,
-            epoch=epoch,
-            revision=revision,
-            namespace=entry.namespace,
-            name=entry.name,
-            resource=resource.partition(":")[2],
-            backfill=self.backfill,
-            runuid=entry.run,
-            data=data,
-        )
-        return event
-
-    def _append(self, event: Envelope, entry: Entry) -> None:
-        key = record_key(event.cluster, entry.run or event.subject)
-        self._records[partition_for(key, self.memory.header.partitions)].append(
-            (key, encode(event))
-        )
-        self.waiting += 1
-        self.written[type(event)] += 1

@@ -35,13 +35,13 @@ def unreadable_run(engine: AnyEngine, cause: str) -> Run:
 
 def complete_task(task: Task) -> Task:
     task.name = clip(task.name, NAME_LIMIT)
-    task.group = clip(task.group)
+    task.group = task.group and clip(task.group)
     task.phase = clip(task.phase, WORD_LIMIT)
-    task.reason = clip(task.reason, WORD_LIMIT)
-    task.message = clip(task.message)
+    task.reason = task.reason and clip(task.reason, WORD_LIMIT)
+    task.message = task.message and clip(task.message)
     task.pods = _names(task.pods)
-    task.rejected = _names(task.rejected)
-    task.made_claims = _names(task.made_claims)
+    task.rejected = task.rejected and _names(task.rejected)
+    task.made_claims = task.made_claims and _names(task.made_claims)
     return task
 
 

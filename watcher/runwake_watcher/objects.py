@@ -30,11 +30,16 @@ class Metadata(Fields, frozen=True):
     finalizers: tuple[str, ...] = ()
     owner_references: tuple[OwnerReference, ...] = ()
 
-    def owner(self) -> Owner | None:
+    def controller(self) -> OwnerReference | None:
         """The controller, or else the first owner."""
-        for reference in sorted(self.owner_references, key=lambda each: not each.controller):
-            return Owner(reference.kind, reference.name, reference.uid)
-        return None
+        for reference in self.owner_references:
+            if reference.controller:
+                return reference
+        return self.owner_references[0] if self.owner_references else None
+
+    def owner(self) -> Owner | None:
+        reference = self.controller()
+        return Owner(reference.kind, reference.name, reference.uid) if reference else None
 
 
 class Object(Fields, frozen=True):

@@ -1,6 +1,9 @@
 """Argo Workflows, which is also what a Kubeflow Pipelines run is, and CronWorkflows."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+
+from msgspec.structs import replace
 
 from runwake_schemas import NAME_LIMIT, OUTCOMES, Mark, Run, RunState, Schedule, bounded_id, clip
 from runwake_watcher.engines import argo_tasks, kubeflow, kubeflow_tasks
@@ -33,6 +36,7 @@ BOOKKEEPING_LABELS = frozenset(
         "pipeline/persistedFinalState",
     }
 )
+COMPONENT, NODE_ID, NODE_NAME = PREFIX + "component", PREFIX + "node-id", PREFIX + "node-name"
 HELPER_CONTAINERS = SIDECARS | {"wait", "supervisor"}
 
 
@@ -74,33 +78,38 @@ def read_workflow(workflow: Workflow) -> Reading:
 
 
 def mark(pod: Metadata) -> Mark | None:
-    own_id, name = (
-        pod.annotations.get(PREFIX + "node-id"),
-        pod.annotations.get(PREFIX + "node-name"),
-    )
-    if PREFIX + "component" in pod.labels:
+    if COMPONENT in pod.labels:
         return None
-    found = Mark()
+    owner = pod.controller()
+    found = _named(
+        owner.name if owner else pod.labels.get(PREFIX + "workflow", ""),
+        pod.annotations.get(NODE_ID),
+        pod.annotations.get(NODE_NAME),
+        kubeflow.is_v2_pod(pod),
+    )
     if kubeflow.is_cache_hit(pod):
-        found.cached, found.made_claims = True, kubeflow.cached_claims(pod)
-    if name:
-        owner = pod.owner()
-        workflow = owner.name if owner else pod.labels.get(PREFIX + "workflow", "")
-        own_id = own_id or node_id(workflow, name)
-        found.alias = bounded_id(own_id)
-        if task := _task_node_name(pod, workflow, name):
-            found.task_id = bounded_id(own_id if task == name else node_id(workflow, task))
-            found.task_name = clip(path_of(workflow, task)[-1], NAME_LIMIT)
-    elif own_id:
-        found.alias = bounded_id(own_id)
+        return replace(found or Mark(), cached=True, made_claims=kubeflow.cached_claims(pod))
+    return found
+
+
+# A pod's names stay the same over its ten or so updates.
+@lru_cache(maxsize=4096)
+def _named(workflow: str, own_id: str | None, name: str | None, is_v2: bool) -> Mark | None:
+    if not name:
+        alias = bounded_id(own_id) if own_id else None
         # In Kubeflow v2 only the name tells a user's pod from a driver.
-        found.task_id = None if kubeflow.is_v2_pod(pod) else found.alias
-    return found if found.alias or found.cached else None
+        return Mark(alias=alias, task_id=None if is_v2 else alias) if alias else None
+    own_id = own_id or node_id(workflow, name)
+    found = Mark(alias=bounded_id(own_id))
+    if task := _task_node_name(workflow, name, is_v2):
+        found.task_id = bounded_id(own_id if task == name else node_id(workflow, task))
+        found.task_name = clip(path_of(workflow, task)[-1], NAME_LIMIT)
+    return found
 
 
-def _task_node_name(pod: Metadata, workflow: str, name: str) -> str | None:
+def _task_node_name(workflow: str, name: str, is_v2: bool) -> str | None:
     task = without_attempt(name)
-    if not (kubeflow.is_v2_pod(pod) or name.startswith((f"{workflow}.root.", f"{workflow}.root-"))):
+    if not (is_v2 or name.startswith((f"{workflow}.root.", f"{workflow}.root-"))):
         return task
     if task.endswith(kubeflow_tasks.DRIVER_SUFFIX):
         return None

@@ -50,6 +50,7 @@ def task_of(nodes: Nodes, node: Node, attempts: list[Node], run_ended: bool) -> 
     newest = attempts[-1] if attempts else node
     # Claims add up over events, and an attempt has at most two aliases.
     recent = attempts[-LIST_LIMIT // 2 :]
+    refused = [each for each in recent if each.phase in FAILED and not _lost_its_pod(each)]
     task = Task(
         id=bounded_id(node.id),
         name=node.display_name or name,
@@ -58,7 +59,7 @@ def task_of(nodes: Nodes, node: Node, attempts: list[Node], run_ended: bool) -> 
         phase=node.phase or None,
         started_at=node.started_at,
         pods=_aliases(nodes, recent),
-        rejected=_aliases(nodes, filter(_was_rejected, recent)),
+        rejected=_aliases(nodes, refused) if refused else (),
         daemon=bool(node.daemoned or newest.daemoned),
         cached=_is_cache_hit(node) or _is_cache_hit(newest),
     )
@@ -112,10 +113,6 @@ def _is_cache_hit(node: Node) -> bool:
 
 def _lost_its_pod(node: Node) -> bool:
     return node.phase in FAILED and (node.message or "").startswith("pod deleted")
-
-
-def _was_rejected(attempt: Node) -> bool:
-    return attempt.phase in FAILED and not _lost_its_pod(attempt)
 
 
 def _skip_reason(node: Node) -> str | None:
