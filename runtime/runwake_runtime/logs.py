@@ -37,9 +37,9 @@ def configure_logs(level: str = "info") -> None:
 
 
 def _is_no_kafka_echo(record: logging.LogRecord) -> bool:
-    """A failed producer raises its error, and also leaves it in futures that nobody awaits."""
+    """A Kafka client raises its error, and also leaves it in futures that nobody awaits."""
     kind = record.exc_info[0] if record.exc_info else None
-    unawaited = str(record.msg).startswith("Future exception was never retrieved")
+    unawaited = "exception was never retrieved" in str(record.msg).partition("\n")[0]
     return not (unawaited and kind and kind.__module__ == "aiokafka.errors")
 
 

@@ -39,7 +39,8 @@ LONGEST_BACKOFF_SECONDS = 5
 # An API server that is starting answers 403 and 404 for a moment.
 UNREADABLE_SECONDS = 8
 SMALL_READ_BYTES = 2**17
-REST_SECONDS = 0.08
+REST_SECONDS = 0.12
+READING_SECONDS = 0.015
 
 
 @dataclass
@@ -259,9 +260,9 @@ class Follower:
 
     async def _rest(self, response: aiohttp.ClientResponse) -> None:
         """Let updates gather in the socket while no commit is due: waking up is the main cost."""
-        seconds = min(self._publisher.idle_seconds(), REST_SECONDS)
+        seconds = min(self._publisher.idle_seconds() - READING_SECONDS, REST_SECONDS)
         transport = response.connection.transport if response.connection else None
-        if seconds > 0 and transport and transport.is_reading():
+        if seconds > READING_SECONDS and transport and transport.is_reading():
             transport.pause_reading()
             try:
                 await asyncio.sleep(seconds)
