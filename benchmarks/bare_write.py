@@ -49,7 +49,9 @@ async def main(servers: str, prefix: str, database_url: str, mode: str, count: s
     topic, write = events_topic(kafka), {"each": write_each, "batch": write_batch}[mode]
     connection = await asyncpg.connect(database_url)
     await connection.execute(SQL["create"])
-    async with kafka.consumer(auto_offset_reset="earliest") as consumer:
+    async with kafka.consumer(
+        auto_offset_reset="earliest", max_partition_fetch_bytes=2**20
+    ) as consumer:
         consumer.assign([TopicPartition(topic.name, each) for each in range(topic.partitions)])
         began = time.perf_counter()
         while left:

@@ -28,7 +28,7 @@ from runwake_runtime.logs import log
 from runwake_runtime.reading import offset_ranges
 
 PART = "ingestion"
-BATCH_RECORDS = 5000
+BATCH_RECORDS = 20_000
 POLL_MS = 500
 CHECK_SECONDS = 3
 CHECK_DEADLINE_SECONDS = 5

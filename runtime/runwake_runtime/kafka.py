@@ -71,16 +71,23 @@ class Kafka:
         client = AIOKafkaAdminClient(**self._options())
         return self._started(client, client.close)
 
-    def consumer(self, **options: Any) -> contextlib.AbstractAsyncContextManager[AIOKafkaConsumer]:
+    @contextlib.asynccontextmanager
+    async def consumer(self, **options: Any) -> AsyncIterator[AIOKafkaConsumer]:
         """A consumer that sees only committed records, and neither commits nor skips by itself."""
         safe = {
             "enable_auto_commit": False,
             "auto_offset_reset": "none",
             "isolation_level": "read_committed",
             "fetch_max_wait_ms": 2000,
+            # Events compress about tenfold, so this is some thousands of them.
+            "max_partition_fetch_bytes": 2**18,
         }
         client = AIOKafkaConsumer(**self._options() | safe | options)
-        return self._started(client, client.stop)
+        async with self._started(client, client.stop):
+            # If records wait longer than this to be taken, aiokafka starts a long poll of the
+            # idle partitions, and a busy one's next fetch queues behind it. No option sets it.
+            client._fetcher._prefetch_backoff = REQUEST_SECONDS
+            yield client
 
     def producer(
         self, transactional_id: str

@@ -30,6 +30,7 @@ async def test_a_whole_pod_life_is_three_changes(pipeline, run, record):
     await pod.finish_init()
     for ready in (False, True, False, True):
         await pod.run(ready=ready)
+    await record.reaches("running", main="running")
     await run.finish("main")
     await pod.remove()
     await record.reaches("running", main="succeeded")

@@ -57,6 +57,14 @@ def test_a_reopening_resends_what_remains_so_that_nothing_flickers():
     ]
 
 
+def test_a_transaction_holds_events_in_the_order_of_their_writes():
+    watcher, body = OfflineWatcher(), workflow(0)
+    for source, revision in ((body, "10"), (meta.stored(argo.pod(body, "n0"), 9), "9")):
+        recorder = watcher.recorders[source["apiVersion"].rpartition("/")[0], source["kind"]]
+        recorder.record(recorder.decoder.item(json.dumps(source).encode()), revision, False)
+    assert [decode_event(value).revision for _, value in watcher.journal.take()[0]] == ["9", "10"]
+
+
 def test_the_memory_survives_its_own_records_and_empties_with_the_cluster():
     watcher, stored = OfflineWatcher(), Memory("test")
     notices = recording("argo/deleted-mid-run")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from datetime import UTC, datetime
+from operator import itemgetter
 from typing import Any
 
 from xxhash import xxh3_64_intdigest
@@ -15,6 +16,7 @@ from runwake_schemas import (
     PodEvent,
     RunEvent,
     ScheduleEvent,
+    Version,
     VolumeEvent,
     encode,
     event_id,
@@ -49,7 +51,7 @@ class Journal:
         self.waiting = 0
         self.written: defaultdict[type[Envelope], int] = defaultdict(int)
         self._source = source_of(memory.cluster)
-        self._records: defaultdict[int, list[Record]] = defaultdict(list)
+        self._records: defaultdict[int, list[tuple[Version, Record]]] = defaultdict(list)
 
     def begin(self, backfill: bool = False) -> None:
         self.now, self.backfill = datetime.now(UTC), backfill
@@ -88,7 +90,9 @@ class Journal:
             data=data,
         )
         key = record_key(cluster, entry.run or uid)
-        self._records[partition_for(key, header.partitions)].append((key, encode(event)))
+        self._records[partition_for(key, header.partitions)].append(
+            ((header.epoch, int(revision)), (key, encode(event)))
+        )
         self.waiting += 1
         self.written[kind] += 1
 
@@ -125,5 +129,9 @@ class Journal:
         )
 
     def take(self) -> dict[int, list[Record]]:
-        records, self._records, self.waiting = self._records, defaultdict(list), 0
-        return records
+        """By partition, in the order of the writes, whichever watch happened to be read first."""
+        waiting, self._records, self.waiting = self._records, defaultdict(list), 0
+        return {
+            partition: [record for _, record in sorted(records, key=itemgetter(0))]
+            for partition, records in waiting.items()
+        }

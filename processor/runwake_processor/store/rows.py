@@ -135,6 +135,30 @@ def _due(deletion: Deletion) -> datetime:
     return deletion.requested_at
 
 
+HISTORY = (
+    "run_uid",
+    "cluster",
+    "sequence",
+    "id",
+    "time",
+    "run_attempt",
+    "subject",
+    "task_id",
+    "task_name",
+    "pod",
+    "trigger",
+    "previous",
+    "state",
+    "reason",
+    "message",
+    "blocked_cause",
+    "blocked_detail",
+    "final",
+    "backfill",
+    "event_id",
+)
+
+
 def history_row(change: Change) -> Row:
     blocked = change.blocked
     return (

@@ -131,7 +131,12 @@ class Writer:
 
     async def _save(self, tables: Tables) -> None:
         for name, table in tables.items():
-            if table:
+            if table and name == "history":
+                # Never an upsert: a row written twice would mean that an event was folded twice.
+                await self._connection.copy_records_to_table(
+                    name, records=table, columns=rows.HISTORY, schema_name=self._database.schema
+                )
+            elif table:
                 sql = self._database.sql(QUERIES[name])
                 await self._connection.execute(sql, *zip(*table, strict=True))
 

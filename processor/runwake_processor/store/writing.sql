@@ -77,18 +77,6 @@ ON CONFLICT (run_uid, cluster, uid) DO UPDATE SET
     finished_at = excluded.finished_at, deletion_due_at = excluded.deletion_due_at,
     deleted_at = excluded.deleted_at, untracked = excluded.untracked, facts = excluded.facts
 
--- name: history
--- Never an upsert: a row written twice would mean that an event was folded twice.
-INSERT INTO $schema.history (
-    run_uid, cluster, sequence, id, time, run_attempt, subject, task_id, task_name, pod, trigger,
-    previous, state, reason, message, blocked_cause, blocked_detail, final, backfill, event_id
-)
-SELECT * FROM unnest(
-    $1::text[], $2::text[], $3::bigint[], $4::uuid[], $5::timestamptz[], $6::integer[], $7::text[],
-    $8::text[], $9::text[], $10::text[], $11::text[], $12::text[], $13::text[], $14::text[],
-    $15::text[], $16::text[], $17::text[], $18::boolean[], $19::boolean[], $20::text[]
-)
-
 -- name: schedules
 -- Schedules that changed.
 INSERT INTO $schema.schedules (
