@@ -1,43 +1,35 @@
 """The state machine for one resource and scope: list, watch, resume, and list again on 410.
 
 A deletion is published only if it was seen, or if a complete list of the same cluster lacks the
-object. No error ever counts as one.
+object.
 """
 
 import asyncio
-import contextlib
-import random
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Literal
 
 import aiohttp
 
 from runwake_runtime.errors import OutageError
 from runwake_runtime.kubernetes import Kubernetes, RefusedError
-from runwake_runtime.logs import log
-from runwake_schemas import Gap, Watch
+from runwake_schemas import Gap
 from runwake_watcher import metrics
 from runwake_watcher.completeness import Completeness
 from runwake_watcher.coverage import Reporter
 from runwake_watcher.decoding import Lines, decode_page
 from runwake_watcher.identity import REVISION_WENT_BACK, ContinuityError, confirm_cluster
-from runwake_watcher.memory import Checkpoint
 from runwake_watcher.objects import Metadata
-from runwake_watcher.probing import is_being_removed, is_gone, served_verbs
+from runwake_watcher.probing import is_being_removed, is_gone
+from runwake_watcher.progress import RESOURCE_REMOVED, Progress
 from runwake_watcher.publishing import Publisher
+from runwake_watcher.recovering import Recovery
 from runwake_watcher.restoring import LEFT_SELECTOR
 from runwake_watcher.scopes import Scope
-
-RESOURCE_REMOVED = "resource_removed"
 
 # The server ends each watch after this long, so a longer silence is a dead connection.
 WATCH_SECONDS = 25
 SILENCE_SECONDS = WATCH_SECONDS + 5
 PAGE_BYTES = 2**21
-LONGEST_BACKOFF_SECONDS = 5
-# An API server that is starting answers 403 and 404 for a moment.
-UNREADABLE_SECONDS = 8
 SMALL_READ_BYTES = 2**17
 REST_SECONDS = 0.12
 READING_SECONDS = 0.015
@@ -75,17 +67,10 @@ class Follower:
         self._resource = scope.recorder.resource
         self._path = self._resource.path(scope.namespace)
         self._kubernetes, self._publisher, self._reporter = kubernetes, publisher, reporter
-        self._first_list = scope.key not in self._memory.checkpoints
-        self._checkpoint = self._memory.checkpoints.get(scope.key) or Checkpoint()
-        self._failures = 0
-        self._unreadable_since: float | None = None
+        self._progress = Progress(scope)
+        self._recovery = Recovery(scope, self._progress, kubernetes, publisher, reporter)
+        self._checkpoint, self.watch = self._progress.checkpoint, self._progress.watch
         self._removing: bool | None = None
-        self.watch = Watch(
-            resource=self._resource.name,
-            namespace=scope.namespace,
-            status="starting",
-            observed_at=self._checkpoint.observed_at,
-        )
 
     async def run(self) -> None:
         state = self._restart()
@@ -93,7 +78,7 @@ class Follower:
             try:
                 state = await self.step(state)
             except (OutageError, ValueError) as error:
-                await self._recover(error)
+                await self._recovery.after(error)
                 state = self._restart()
 
     def _restart(self) -> State:
@@ -129,7 +114,7 @@ class Follower:
         if missing is None:
             await self._confirm_continuity(revision)
             missing = {uid for _, uid, _ in self._scope.objects()}
-        self._journal.begin(backfill=self._first_list)
+        self._journal.begin(backfill=self._progress.first_list)
         for item in items:
             source = self._recorder.decoder.item(item)
             missing.discard(source.metadata.uid)
@@ -159,8 +144,8 @@ class Follower:
                     until=self._journal.now,
                 )
             )
-        checkpoint.broken, checkpoint.complete_at, self._first_list = None, began, False
-        self._advance(revision)
+        checkpoint.broken, checkpoint.complete_at, self._progress.first_list = None, began, False
+        self._progress.advance(revision)
         metrics.LISTS.labels(self._resource.name).inc()
         await self._publisher.offer()
 
@@ -190,13 +175,12 @@ class Follower:
         async with self._kubernetes.open(
             "GET", self._path, query, read_seconds=SILENCE_SECONDS
         ) as response:
-            self._unreadable_since = None
-            self._set_status("watching")
+            self._recovery.watching()
             async for chunk in response.content.iter_any():
                 await self._read(lines, chunk)
                 seen.read(self._journal.now, emptied=len(chunk) < SMALL_READ_BYTES)
                 self._checkpoint.complete_at = seen.until
-                self._failures = 0
+                self._recovery.failures = 0
                 await self._publisher.offer()
                 if len(chunk) < SMALL_READ_BYTES:
                     await self._rest(response)
@@ -204,9 +188,9 @@ class Follower:
             seen.reach(began)
             self._checkpoint.complete_at = seen.until
             self._journal.begin()
-            self._advance(self._checkpoint.revision)
+            self._progress.advance(self._checkpoint.revision)
             return Listing() if self._checkpoint.broken else Watching()
-        await self._back_off(0)
+        await self._recovery.back_off(0)
         return self._restart()
 
     async def _read(self, lines: Lines, chunk: bytes) -> None:
@@ -237,7 +221,7 @@ class Follower:
                 revision = metadata.resource_version
         finally:
             if revision:
-                self._advance(revision)
+                self._progress.advance(revision)
 
     async def _is_deletion(self, metadata: Metadata, revision_before: str | None) -> bool:
         """A run's DELETED may also mean that it left the selector, or that its CRD is going."""
@@ -245,7 +229,7 @@ class Follower:
         entry = self._recorder.entries.get(uid)
         # A commit may happen during a request, and must not hold events past its checkpoint.
         if revision_before:
-            self._advance(revision_before)
+            self._progress.advance(revision_before)
         if entry and not entry.ending and "." in self._resource.group:
             if self._removing is None:
                 self._removing = await is_being_removed(
@@ -254,7 +238,7 @@ class Follower:
                 self._journal.begin()
             if self._removing:
                 self._journal.untrack(self._recorder.key, uid, RESOURCE_REMOVED, revision)
-                self._break(RESOURCE_REMOVED)
+                self._progress.interrupt(RESOURCE_REMOVED)
                 return False
         return await self._confirm_deletion(uid, revision)
 
@@ -269,67 +253,3 @@ class Follower:
             finally:
                 if not transport.is_closing():
                     transport.resume_reading()
-
-    def _advance(self, revision: str | int) -> None:
-        self._checkpoint.revision = int(revision)
-        self._checkpoint.observed_at = self.watch.observed_at = self._journal.now
-        self._memory.keep_checkpoint(self._scope.key, self._checkpoint)
-
-    def _break(self, reason: str) -> None:
-        self._checkpoint.broken = self._checkpoint.broken or reason
-        self._memory.keep_checkpoint(self._scope.key, self._checkpoint)
-
-    async def _recover(self, error: Exception) -> None:
-        refusal = error if isinstance(error, RefusedError) else None
-        code = refusal.status.code if refusal else None
-        if code in (403, 404):
-            await self._note_unreadable(code, error)
-        else:
-            metrics.FAULTS.labels(self._resource.name, str(code or "connection")).inc()
-            if code == 410:
-                # In a first list it is the page token that expired, and nothing was missed.
-                if not self._first_list:
-                    self._break("checkpoint_expired")
-            elif self._failures and self.watch.status != "absent":
-                self._set_status("unreachable", error)
-        await self._back_off(refusal.retry_after if refusal else 0)
-
-    async def _note_unreadable(self, code: int, error: Exception) -> None:
-        forbidden = code == 403
-        # Authorization comes first, so a resource that does not exist can also answer 403.
-        with contextlib.suppress(OutageError, ValueError):
-            forbidden = forbidden and bool(await served_verbs(self._kubernetes, self._resource))
-        self._set_status("forbidden" if forbidden else "absent", error)
-        if not forbidden and self._first_list:
-            # What appears later is news, not backfill.
-            self._first_list = False
-            self._break(RESOURCE_REMOVED)
-        now = asyncio.get_running_loop().time()
-        self._unreadable_since = self._unreadable_since or now
-        if now - self._unreadable_since >= UNREADABLE_SECONDS and not self._first_list:
-            reason = "forbidden" if forbidden else RESOURCE_REMOVED
-            self._journal.untrack_all(self._scope.objects(), reason)
-            self._break(reason)
-            await self._publisher.offer()
-
-    def _set_status(
-        self,
-        status: Literal["watching", "absent", "forbidden", "unreachable"],
-        error: Exception | None = None,
-    ) -> None:
-        if status == self.watch.status:
-            return
-        where = {"resource": self._resource.name, "namespace": self._scope.namespace}
-        if status == "watching":
-            log.info("watching", **where)
-        elif status != "absent" or self.watch.status != "starting":
-            log.warning(f"resource is {status}", cause=str(error), **where)
-        self.watch.status = status
-        self._reporter.changed()
-
-    async def _back_off(self, at_least: float) -> None:
-        longest = min(0.1 * 2 ** min(self._failures, 10), LONGEST_BACKOFF_SECONDS)
-        if self.watch.status == "absent":
-            longest = LONGEST_BACKOFF_SECONDS
-        self._failures += 1
-        await asyncio.sleep(max(at_least, random.uniform(0.75, 1) * longest))
