@@ -134,6 +134,17 @@ def test_a_failed_init_container_fails_a_pod_that_never_started():
     assert (pod.exit.code, pod.stage) == (64, "starting")
 
 
+@pytest.mark.parametrize(
+    ("containers", "stage"),
+    [([{"name": "main"}], "started"), ([running("mesh"), waiting("main", "x")], "starting")],
+)
+def test_a_running_pod_has_started_unless_its_main_container_waits(containers, stage):
+    pod = read(
+        unschedulable("3 Insufficient cpu") | {"phase": "Running", "containerStatuses": containers}
+    )
+    assert (pod.stage, pod.blocked) == (stage, None)
+
+
 def test_a_deletion_is_dated_by_its_request_and_not_its_deadline():
     pod = read({}, deletionTimestamp="2027-01-01T12:00:30Z", deletionGracePeriodSeconds=30)
     assert pod.deletion.requested_at.isoformat() == "2027-01-01T12:00:00+00:00"

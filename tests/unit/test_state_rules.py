@@ -171,6 +171,57 @@ TASKS = {
         "failed",
         "error",
     ),
+    "a stop also ends a task whose pod ran before its node was written": (
+        [pod(), run(stop_requested=True), task("failed")],
+        "terminated",
+        "cancelled",
+    ),
+    "an exit handler may be killed in its turn": (
+        [run(stop_requested=True), task("running"), pod(exit=KILLED), task("failed")],
+        "terminated",
+        "cancelled",
+    ),
+    "a stop and a failure in one write, and the pod ends later": (
+        [pod(), task("failed"), with_last(run(stop_requested=True)), pod(exit=ERROR)],
+        "terminated",
+        "cancelled",
+    ),
+    "a first list keeps a failure that the engine explains": (
+        [task("failed", reason="error"), with_last(run(stop_requested=True))],
+        "failed",
+        "error",
+    ),
+    "a vanished run's killed pod has not failed, whatever the engine": (
+        [pod(exit=KILLED), run(judges_tasks=False), gone(inferred=True)],
+        "terminated",
+        "vanished",
+    ),
+    "a pod that vanished does not explain a verdict": (
+        [pod(), gone("p1", inferred=True), task("failed")],
+        "failed",
+        "error",
+    ),
+    "of pods listed together, the live one is the newer": (
+        [pod("p2", exit=ERROR), with_last(pod())],
+        "running",
+        None,
+    ),
+    "a rejection does not reach into the next run attempt": (
+        [
+            run("failed"),
+            task("failed", rejected=("p1",)),
+            with_last(run()),
+            task("running"),
+            pod(exit=OK),
+        ],
+        "succeeded",
+        "completed",
+    ),
+    "a listed pod belongs to the run attempt in which it was created": (
+        [run("failed", started_at=BEFORE), pod(exit=OK, created_at=AFTER), run(started_at=NOON)],
+        "succeeded",
+        "completed",
+    ),
     "a task that a reopening drops is pending": (
         [pod(exit=OK), task("succeeded"), run("failed"), run()],
         "pending",

@@ -47,7 +47,10 @@ def read_pod(source: PodObject, engine: AnyEngine | None, orphaned: bool) -> Pod
     _read_conditions(pod, status)
     main = _main_containers(metadata, status.container_statuses, engine)
     _read_progress(pod, status, main)
-    pod.exit = _exit(status, main, spec.restart_policy, pod.disruption)
+    policy = spec.restart_policy
+    if policy == "Always" and engine and not engine.runs_services:
+        policy = "Never"
+    pod.exit = _exit(status, main, policy, pod.disruption)
     if pod.exit:
         pod.blocked = None
     return pod
@@ -59,7 +62,7 @@ def _read_conditions(pod: Pod, status: PodStatus) -> None:
         if kind == "Ready":
             pod.ready = condition.status == "True"
         elif kind == "PodScheduled":
-            if condition.status == "False":
+            if condition.status == "False" and status.phase != "Running":
                 pod.blocked = unscheduled(condition)
         elif kind == "DisruptionTarget" and condition.status == "True":
             pod.disruption = DISRUPTIONS.get(condition.reason or "")
@@ -81,7 +84,10 @@ def _read_progress(pod: Pod, status: PodStatus, main: Sequence[ContainerStatus])
             pod.restarts = min(pod.restarts + container.restart_count, 2**31 - 1)
         if container.state.waiting and not pod.blocked:
             pod.blocked = held_up(container)
-    started = status.phase == "Succeeded" or (not main and status.phase == "Running")
+    started = status.phase in ("Running", "Succeeded")
+    if status.phase == "Running" and main:
+        # A sidecar alone makes the phase Running.
+        started = any(container.state.waiting is None for container in main)
     for container in main:
         ran = container.state.running or container.state.terminated
         ran = ran or container.last_state.terminated

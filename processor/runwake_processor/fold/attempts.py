@@ -1,5 +1,6 @@
 """A task's pods, in order: which success stands, which pods repeat it, which one leads."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -32,9 +33,11 @@ class Attempt:
         alias = self.mark.alias
         return (alias, self.facts.name) if alias else (self.facts.name,)
 
-    def order(self) -> tuple[datetime, Version, str]:
-        # Creation times are whole seconds.
-        return created_at(self.facts), self.facts.first_version, self.facts.uid
+    def order(self) -> tuple[datetime, Version, int, str]:
+        """Creation times are whole seconds. In a tie, a failure came before its replacement."""
+        pod = self.facts
+        progress = 2 if pod.outcome is None else pod.outcome.state == "succeeded"
+        return created_at(pod), pod.first_version, progress, pod.uid
 
 
 class Standing(NamedTuple):
@@ -54,7 +57,7 @@ def weigh_attempts(
     success_round = repeats = 0
     for number, attempt in enumerate(attempts, 1):
         pod, outcome = attempt.facts, attempt.facts.outcome
-        round_ = run.attempt_at(outcome.version) if current and outcome else current
+        round_ = _round_of(pod, run) if current else current
         if latest_success and (round_ != success_round or latest_success.mark.rerun):
             success = latest_success = None
         repeat, rejected = success is not None, False
@@ -75,9 +78,24 @@ def weigh_attempts(
     return Standing(success, newest, repeats)
 
 
+def _round_of(pod: PodFacts, run: RunContext) -> int:
+    """How often the run had reopened when this pod ended."""
+    if pod.outcome is None:
+        return len(run.reopened)
+    # A pod that a list found ended has that list's version, which may be older than its run's.
+    listed = pod.outcome.version == pod.first_version
+    if listed and run.restarted_at and created_at(pod) >= run.restarted_at:
+        return len(run.reopened)
+    return bisect_right(run.reopened, pod.outcome.version)
+
+
 def _is_rejected(attempt: Attempt, facts: TaskFacts, run: RunContext, round_: int) -> bool:
     if not facts.rejected:
         return False
     spans = (facts.rejected[name] for name in attempt.names() if name in facts.rejected)
     # A reopened run reuses its pods' names, so a rejection holds only within its own attempt.
-    return any(run.attempt_at(first) <= round_ <= run.attempt_at(last) for first, last in spans)
+    # One that comes with the reopening itself is about the attempt before.
+    return any(
+        bisect_left(run.reopened, first) <= round_ <= bisect_left(run.reopened, last)
+        for first, last in spans
+    )

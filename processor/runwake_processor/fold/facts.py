@@ -63,7 +63,8 @@ class ObjectFacts(Struct, omit_defaults=True, gc=False):
 
 class RunFacts(ObjectFacts):
     """`reopened` holds the version that began each later attempt; `blind`, that the newest of
-    them came with no task detail. `sequence` counts the run's changes."""
+    them came with no task detail; `restarted_at`, its start if that moved.
+    `sequence` counts the run's changes."""
 
     view: Run | None = None
     updated_at: datetime | None = None
@@ -79,6 +80,7 @@ class RunFacts(ObjectFacts):
     task_per_pod: bool = False
     reopened: tuple[Version, ...] = ()
     blind: bool = False
+    restarted_at: datetime | None = None
     sequence: int = 0
 
 

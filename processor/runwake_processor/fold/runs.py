@@ -1,6 +1,5 @@
 """A run's state. It follows its engine, but an outcome stands until the run reopens."""
 
-from bisect import bisect_right
 from datetime import datetime
 
 from msgspec import Struct
@@ -34,13 +33,11 @@ class RunContext(Struct, frozen=True, gc=False):
     unmarked_pods: str = "unclaimed"
     reopened: tuple[Version, ...] = ()
     blind: bool = False
+    restarted_at: datetime | None = None
 
     @property
     def attempt_began(self) -> Version:
         return self.reopened[-1] if self.reopened else NEVER
-
-    def attempt_at(self, version: Version) -> int:
-        return bisect_right(self.reopened, version)
 
 
 def merge_run(facts: RunFacts, event: RunEvent) -> None:
@@ -72,6 +69,9 @@ def _follow_engine(facts: RunFacts, view: Run, seen_at: datetime) -> None:
     if _reopens(facts, view):
         facts.reopened += (facts.version,)
         facts.blind = view.partial
+        facts.restarted_at = (
+            view.started_at if view.started_at != facts.outcome_started_at else None
+        )
         facts.has_run = True
         facts.outcome = facts.stop_version = facts.disagreement = None
     facts.has_run |= view.state == "running"
@@ -143,4 +143,5 @@ def run_context(facts: RunFacts, view: Run) -> RunContext:
         unmarked_pods="task_each" if facts.task_per_pod else view.unmarked_pods,
         reopened=facts.reopened,
         blind=facts.blind,
+        restarted_at=facts.restarted_at,
     )

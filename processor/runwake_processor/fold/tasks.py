@@ -111,15 +111,17 @@ def _by_verdict(
         return status
     if view.state == "skipped":
         return TaskStatus("skipped", view.reason or "skipped", view.message, view.finished_at)
-    asked = _asked_to_end(facts, run)
+    asked = _asked_to_end(facts, standing.newest, run)
     # A verdict on a lost pod, on a repeat or on a later stop does not judge the work itself.
     outranks = view.pod_gone or (standing.newest is not None and standing.newest.repeat)
     if success and (outranks or (asked and success.version < asked)):
         disagreement = contrary_verdict(view.phase or view.state, view.message)
         return TaskStatus("succeeded", "completed", None, success.at, False, disagreement)
     last = standing.newest.facts.outcome if standing.newest else None
+    if last and last.reason == "vanished":
+        last = None  # It says nothing of how the pod ended.
     finished_at = last.at if last else view.finished_at
-    if asked and not _failed_by_itself(last, asked, facts.failed_version):
+    if asked and not _failed_by_itself(facts, standing.newest, asked):
         return TaskStatus("terminated", _end_reason(run), view.message, finished_at)
     if last and last.state != "succeeded" and last.reason != "error":
         reason = last.reason if last.reason not in DELETIONS else view.reason or "pod_deleted"
@@ -129,19 +131,28 @@ def _by_verdict(
     return TaskStatus(view.state, reason, message, finished_at)
 
 
-def _asked_to_end(facts: TaskFacts, run: RunContext) -> Version | None:
+def _asked_to_end(facts: TaskFacts, newest: Attempt | None, run: RunContext) -> Version | None:
     """The version of a stop or deletion that found this task open."""
     failed, stop, deletion = facts.failed_version, run.stop_version, run.deletion_version
-    # A task that began after the stop, as an exit handler does, fails on its own account.
-    if failed and stop and facts.first_version <= stop <= failed:
-        return stop
+    if failed and stop and stop <= failed:
+        # A task that began after the stop, as an exit handler does, fails on its own account.
+        pod = newest.facts if newest else None
+        was_open = facts.first_version <= stop or (pod and pod.first_version <= stop)
+        if was_open or (pod and pod.outcome and _killed(pod.outcome)):
+            return stop
     return deletion if failed and deletion and deletion <= failed else None
 
 
-def _failed_by_itself(last: Outcome | None, asked: Version, failed: Version | None) -> bool:
-    if last is None or last.state != "failed" or _killed(last):
+def _failed_by_itself(facts: TaskFacts, newest: Attempt | None, asked: Version) -> bool:
+    # If the request and the failure were first seen together, only their kind tells the order.
+    together = asked == facts.failed_version
+    last = newest.facts.outcome if newest else None
+    if newest is None or last is None or last.reason == "vanished":
+        over = newest is None or last is not None
+        return together and over and facts.view.reason is not None and not facts.view.pod_gone
+    if last.state != "failed" or _killed(last):
         return False
-    return last.version < asked or asked == failed
+    return last.version < asked or (together and last.version == newest.facts.first_version)
 
 
 def _killed(outcome: Outcome) -> bool:
@@ -185,13 +196,25 @@ def _by_outcome(outcome: Outcome, attempt: Attempt, run: RunContext) -> TaskStat
             and (end.state == "terminated" or end.version < outcome.version)
         ):
             reason = _end_reason(run)
-    elif (asked := run.stop_version or run.deletion_version) and not _is_orphan(attempt, run):
-        # Such an engine kills pods without deleting them, and lists may show the kill first.
-        killed = _killed(outcome) and (run.judges_tasks or asked < outcome.version)
-        if killed or (run.judges_tasks and asked < outcome.version):
-            state, reason = "terminated", _end_reason(run)
+    elif _was_cut_short(outcome, run) and not _is_orphan(attempt, run):
+        state, reason = "terminated", _end_reason(run)
     may_retry = run.outcome is None and attempt.task_id != attempt.facts.uid
     return TaskStatus(state, reason, outcome.message, outcome.at, may_retry)
+
+
+def _was_cut_short(failure: Outcome, run: RunContext) -> bool:
+    """Whether a stop or deletion of the run made a pod fail, with no verdict to go by."""
+    asked = run.stop_version or run.deletion_version
+    if asked is None:
+        return False
+    if run.outcome and run.outcome.reason == "vanished":
+        # Lists give no order between a run's end and its pod's, so the kind of exit decides.
+        unexplained = failure.reason == "error" and failure.exit_code is None
+        return _killed(failure) or (unexplained and run.judges_tasks)
+    if run.judges_tasks:
+        # Such an engine kills pods without deleting them.
+        return _killed(failure) or asked < failure.version
+    return _killed(failure) and asked < failure.version
 
 
 def _is_orphan(attempt: Attempt, run: RunContext) -> bool:

@@ -1,5 +1,6 @@
 """Turns Argo's nodes into tasks. A Retry node and its attempts are one task; structure is none."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from runwake_schemas import LIST_LIMIT, Task, TaskState, bounded_id
@@ -20,6 +21,8 @@ STATES: dict[str, TaskState] = {
     "Error": "failed",
 }
 FAILED = ("Failed", "Error")
+# Not the codes of a kill, which may be Argo's own.
+_OWN_EXIT = re.compile(r"(?:^|main: )Error \(exit code (?!137\)|143\))")
 STRUCTURE = frozenset({"Steps", "StepGroup", "DAG", "TaskGroup", "Container"})
 
 
@@ -88,6 +91,8 @@ def task_of(nodes: Nodes, node: Node, attempts: list[Node], run_ended: bool) -> 
         )
         task.pod_gone = _lost_its_pod(newest)
         task.reason = "pod_deleted" if task.pod_gone else failure_reason(task.message)
+        if task.reason is None and _OWN_EXIT.search(task.message or ""):
+            task.reason = "error"
     return task
 
 

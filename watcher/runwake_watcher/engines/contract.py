@@ -93,6 +93,7 @@ class Engine(Generic[T]):
     `shape` names the fields to decode. `mark` reads a pod's task off its metadata, within the
     contract's limits. `main_containers` picks, from a pod's several containers, those whose
     exit is its outcome. An engine with no fixed shape sets `decode` to build one from JSON.
+    `runs_services` says that its pods may have restartPolicy Always, where an exit ends nothing.
     """
 
     name: str
@@ -102,6 +103,7 @@ class Engine(Generic[T]):
     mark: Callable[[Metadata], Mark | None]
     main_containers: Callable[[Metadata, Sequence[str]], Sequence[str]] = usual_main_containers
     decode: Callable[[Raw], T] | None = None
+    runs_services: bool = False
 
 
 @dataclass(frozen=True)

@@ -73,5 +73,10 @@ def mark(pod: Metadata) -> Mark | None:
 
 
 ENGINE = Engine(
-    "volcano", Resource("batch.volcano.sh", "v1alpha1", "jobs", "Job"), Job, read_job, mark
+    "volcano",
+    Resource("batch.volcano.sh", "v1alpha1", "jobs", "Job"),
+    Job,
+    read_job,
+    mark,
+    runs_services=True,
 )

@@ -36,6 +36,7 @@ def mapped_engine(mapping: Mapping) -> Engine[Document]:
         partial(_mark, mapping.pods.task),
         partial(_main_containers, mapping.pods.main_containers),
         _decode,
+        runs_services=True,
     )
 
 
