@@ -14,7 +14,6 @@ from itertools import groupby
 from operator import itemgetter
 
 from aiokafka import AIOKafkaProducer, TopicPartition
-from aiokafka.errors import IllegalOperation, KafkaError
 
 from runwake_processor import metrics
 from runwake_processor.store.database import Connection, Database
@@ -22,7 +21,7 @@ from runwake_processor.store.outbox import unpack_changes
 from runwake_processor.store.queries import load_queries
 from runwake_runtime.groups import committed_offsets
 from runwake_runtime.health import Readiness
-from runwake_runtime.kafka import Kafka, Record, send_records
+from runwake_runtime.kafka import Kafka, Record, send_records, transaction
 from runwake_runtime.lifecycle import outlast_outages
 from runwake_runtime.topics import changes_topic, ensure_topics
 from runwake_schemas import HEADERS, ChangeEvent, encode, record_key
@@ -144,12 +143,10 @@ class _Sender:
                     waiting.setdefault(partition, []).append((end, packed))
         self.busy = bool(waiting)
         if waiting or (self.lanes and time.monotonic() >= self._renewal_due):
-            try:
-                async with asyncio.timeout(TRANSACTION_SECONDS):
-                    await self._commit(waiting)
-            except (AssertionError, IllegalOperation) as error:
-                # How aiokafka refuses a call after it has failed in the background.
-                raise KafkaError(f"the transaction broke off: {error}") from error
+            async with transaction(self._producer, TRANSACTION_SECONDS):
+                count = await self._enqueue(waiting)
+            self._renewal_due = time.monotonic() + RENEW_SECONDS
+            metrics.SENT.inc(count)
             await self._remember()
         return any(len(batches) == ROWS_PER_PARTITION for batches in waiting.values())
 
@@ -169,7 +166,8 @@ class _Sender:
             target = partition if target is None else target
             self.lanes[partition] = Lane(base, sent, target % targets)
 
-    async def _commit(self, waiting: dict[int, list[tuple[int, bytes]]]) -> None:
+    async def _enqueue(self, waiting: dict[int, list[tuple[int, bytes]]]) -> int:
+        """Add the changes and their marks to the open transaction. Returns how many changes."""
         kafka, producer = self._kafka, self._producer
         now_ms, count = time.time_ns() // 10**6, 0
 
@@ -183,7 +181,6 @@ class _Sender:
                         key = record_key(change.cluster, change.run_uid)
                         yield key, encode(ChangeEvent.of(change))
 
-        await producer.begin_transaction()
         acknowledgements = []
         for partition, batches in waiting.items():
             lane = self.lanes[partition]
@@ -198,9 +195,7 @@ class _Sender:
             for number, lane in self.lanes.items()
         }
         await producer.send_offsets_to_transaction(marks, kafka.name(PART))
-        await producer.commit_transaction()
-        self._renewal_due = time.monotonic() + RENEW_SECONDS
-        metrics.SENT.inc(count)
+        return count
 
     async def _remember(self) -> None:
         marks = [(number, lane.sent, lane.target) for number, lane in sorted(self.lanes.items())]

@@ -10,7 +10,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import KafkaConnectionError
+from aiokafka.errors import IllegalOperation, KafkaConnectionError, KafkaError
 from aiokafka.protocol.metadata import MetadataRequest
 from xxhash import xxh3_64_intdigest
 
@@ -192,6 +192,19 @@ async def _release(client: Any, stop: Any) -> None:
 
 def partition_for(key: bytes, partitions: int) -> int:
     return xxh3_64_intdigest(key) % partitions
+
+
+@contextlib.asynccontextmanager
+async def transaction(producer: AIOKafkaProducer, seconds: float) -> AsyncIterator[None]:
+    """Commits if the body ends well. After an error, start a new producer: that aborts it."""
+    try:
+        async with asyncio.timeout(seconds):
+            await producer.begin_transaction()
+            yield
+            await producer.commit_transaction()
+    except (AssertionError, IllegalOperation) as error:
+        # How aiokafka refuses a call after it has failed in the background, as when it is fenced.
+        raise KafkaError(f"the transaction broke off: {error}") from error
 
 
 async def send_records(

@@ -1,12 +1,11 @@
 """What a notifier gave up on, kept in a compacted topic until it has been sent again."""
 
-import asyncio
 import contextlib
 from datetime import UTC, datetime
 
 import msgspec
 
-from runwake_runtime.kafka import REQUEST_SECONDS, Kafka
+from runwake_runtime.kafka import REQUEST_SECONDS, Kafka, transaction
 from runwake_runtime.reading import offset_ranges, read_ranges
 from runwake_runtime.topics import Topic, is_missing
 from runwake_schemas import Change, encode
@@ -56,8 +55,6 @@ class UndeliveredRecord:
         key = f"{self._group}/{change.id}".encode()
         async with (
             self._kafka.producer(f"notify.{self._group}") as producer,
-            asyncio.timeout(REQUEST_SECONDS),
+            transaction(producer, REQUEST_SECONDS),
         ):
-            await producer.begin_transaction()
             await producer.send_and_wait(self._topic.name, value, key, partition=0)
-            await producer.commit_transaction()

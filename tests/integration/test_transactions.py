@@ -1,0 +1,31 @@
+"""A transaction commits whole or not at all, and a fenced producer fails only as an outage."""
+
+import pytest
+from aiokafka.errors import KafkaError
+
+from runwake_runtime.errors import OutageError
+from runwake_runtime.kafka import REQUEST_SECONDS, Kafka, transaction
+from runwake_runtime.reading import offset_ranges, read_ranges
+from runwake_runtime.topics import Topic, ensure_topics
+
+
+async def test_a_fenced_producer_commits_nothing_and_fails_as_an_outage(stack, topic_prefix):
+    kafka = Kafka(stack.kafka_servers, topic_prefix)
+    topic = kafka.events_topic
+    await ensure_topics(kafka, Topic(topic, 1, {"cleanup.policy": "delete"}))
+
+    async def write(producer, value):
+        async with transaction(producer, REQUEST_SECONDS):
+            await producer.send_and_wait(topic, value)
+
+    with pytest.raises(OutageError, match="the transaction broke off"):
+        async with kafka.producer("shared") as former:
+            await write(former, b"before")
+            async with kafka.producer("shared") as successor:
+                await write(successor, b"after")
+            with pytest.raises(KafkaError):
+                await write(former, b"fenced")
+            await write(former, b"fenced again")
+
+    batches = read_ranges(kafka, topic, await offset_ranges(kafka, topic))
+    assert [each.value async for _, batch in batches for each in batch] == [b"before", b"after"]
