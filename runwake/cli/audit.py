@@ -5,12 +5,12 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Any, Literal
+from typing import IO, TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from runwake.cli import options
-from runwake.cli.output import plain
+from runwake.cli.output import TextOrJson, plain
 from runwake.cli.progress import discard_output, run_with_progress
 from runwake_runtime.errors import UserError, one_line
 
@@ -25,9 +25,7 @@ def audit(
         Path | None,
         typer.Option("--from-file", help="An export that holds the log's expired beginning."),
     ] = None,
-    output: Annotated[
-        Literal["text", "json"], typer.Option("--output", "-o", case_sensitive=False)
-    ] = "text",
+    output: TextOrJson = "text",
     kafka_servers: options.KafkaServers = None,
     topic_prefix: options.TopicPrefix = "runwake",
     database_url: options.DatabaseUrl = None,

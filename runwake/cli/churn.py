@@ -3,18 +3,17 @@
 import re
 import sys
 from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
 from runwake.cli import options
-from runwake.cli.output import Column, Printer, plain, print_json, span, warn
+from runwake.cli.output import Column, Printer, TableOrJson, plain, print_json, span, warn
+from runwake.cli.progress import INTERRUPTED, run_with_progress
 from runwake_runtime.errors import UserError
 
 LONGEST_SECONDS = 24 * 3600
 FIELDS_SHOWN = 4
-INTERRUPTED = 130
 
 
 def _size(size: int) -> str:
@@ -61,13 +60,8 @@ def churn(
         int | None,
         typer.Option(min=1, max=1000, help="Rows per ranking. Default: 10, or 100 in JSON."),
     ] = None,
-    output: Annotated[
-        Literal["table", "json"], typer.Option("--output", "-o", case_sensitive=False)
-    ] = "table",
-    mapping: Annotated[
-        list[Path] | None,
-        typer.Option(envvar="RUNWAKE_MAPPINGS", help="A mapping file or folder; repeatable."),
-    ] = None,
+    output: TableOrJson = "table",
+    mapping: options.Mappings = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
@@ -76,12 +70,11 @@ def churn(
 
     from runwake.churn.measuring import Measurement
     from runwake.churn.report import build_report
-    from runwake.cli.progress import run_with_progress
     from runwake_runtime.kubernetes import Kubernetes
     from runwake_watcher.engines import built_in_engines
     from runwake_watcher.mappings import load_engines
 
-    seconds, namespaces = _seconds(duration), _namespaces(namespace or [])
+    seconds, namespaces = _seconds(duration), _namespaces(namespace)
     engines = [*built_in_engines(), *load_engines(mapping or ())]
     measurement = Measurement(Kubernetes(kubeconfig, context), engines)
     run_with_progress("Watching", lambda tell: measurement.run(namespaces, seconds, tell))
@@ -120,8 +113,8 @@ def _seconds(duration: str) -> float:
     return seconds
 
 
-def _namespaces(given: list[str]) -> list[str]:
-    names = sorted({name.strip() for names in given for name in names.split(",")} - {""})
+def _namespaces(given: list[str] | None) -> list[str]:
+    names = sorted(set(options.names_from(given)))
     for name in names:
         if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
             raise UserError(f"{name!r} is not the name of a namespace")

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import typer
 
+from runwake.cli.options import time_from
 from runwake.cli.output import plain, warn
 from runwake_runtime.errors import OutageError, UserError
 from runwake_runtime.secret import Secret
@@ -34,6 +35,9 @@ AllNamespaces = Annotated[
     bool, typer.Option("--all-namespaces", "-A", help="All that you may see, despite -n.")
 ]
 Cluster = Annotated[str | None, typer.Option("--cluster", help="Default: all that you may see.")]
+Deleted = Annotated[
+    bool | None, typer.Option("--deleted/--live", help="Whether its object is gone.")
+]
 Limit = Annotated[int, typer.Option("--limit", min=0, help="At most this many; 0 for all.")]
 
 
@@ -141,11 +145,8 @@ class Api:
 
 def api_time(text: str | None) -> str | None:
     """A typed time, read in this machine's zone, as the API takes it."""
-    if text is None:
-        return None
-    from runwake_runtime.times import parse_time
-
-    return parse_time(text).isoformat()
+    time = time_from(text)
+    return time.isoformat() if time else None
 
 
 def path_of(run: Item) -> str:

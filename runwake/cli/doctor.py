@@ -1,13 +1,12 @@
 """`runwake doctor`."""
 
-import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from runwake.cli import options
+from runwake.cli.output import TextOrJson, print_json
 
 AS_WATCHER = "As given to the watcher."
 
@@ -22,13 +21,8 @@ def doctor(
     database_url: options.DatabaseUrl = None,
     database_schema: options.DatabaseSchema = "public",
     cluster: Annotated[str, typer.Option(envvar="RUNWAKE_CLUSTER", help=AS_WATCHER)] = "default",
-    namespace: Annotated[
-        list[str] | None,
-        typer.Option("--namespace", "-n", envvar="RUNWAKE_NAMESPACES", help=AS_WATCHER),
-    ] = None,
-    mapping: Annotated[
-        list[Path] | None, typer.Option(envvar="RUNWAKE_MAPPINGS", help=AS_WATCHER)
-    ] = None,
+    namespace: options.WatchedNamespaces = None,
+    mapping: options.Mappings = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
     leader_election: Annotated[
@@ -44,9 +38,7 @@ def doctor(
     group: Annotated[
         str, typer.Option(envvar="RUNWAKE_NOTIFY_GROUP", help="As given to the notifier.")
     ] = "notify",
-    output: Annotated[
-        Literal["text", "json"], typer.Option("--output", "-o", case_sensitive=False)
-    ] = "text",
+    output: TextOrJson = "text",
 ) -> None:
     """Check Kubernetes, Kafka and the database, and print the fix for each failure.
 
@@ -64,8 +56,8 @@ def doctor(
 
     configure_logs("error")
     roles = ["watcher", "processor"] if role == "both" else [role]
-    access = AccessSettings(clusters=_split(auth_kubernetes), kubeconfig=kubeconfig)
-    sight = Sight(_split(namespace), mapping or (), leader_election, lease_namespace)
+    access = AccessSettings(clusters=options.names_from(auth_kubernetes), kubeconfig=kubeconfig)
+    sight = Sight(options.names_from(namespace), mapping or (), leader_election, lease_namespace)
     areas = {
         "Kubernetes": lambda: check_cluster(Kubernetes(kubeconfig, context), sight),
         "Kafka": lambda: check_log(
@@ -83,13 +75,9 @@ def doctor(
     report = asyncio.run(examine(areas))
     if output == "json":
         rows = [{"area": area} | asdict(each) for area in report for each in report[area]]
-        print(json.dumps(rows, indent=2))
+        print_json(rows)
     else:
         for area, checks in report.items():
             print(area, *(line for check in checks for line in check.lines()), sep="\n")
     if any(each.verdict == "failed" for checks in report.values() for each in checks):
         raise typer.Exit(1)
-
-
-def _split(given: list[str] | None) -> list[str]:
-    return [name for names in given or () for name in names.split(",") if name]

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from runwake.cli import options
+
 app = typer.Typer(
     help="Run Kafka, PostgreSQL and a Kubernetes control plane on this machine.",
     no_args_is_help=True,
@@ -47,14 +49,10 @@ def local_down(directory: StackDirectory) -> None:
 
 
 def up(
-    kubeconfig: Annotated[
-        Path | None, typer.Option(help="Default: $KUBECONFIG, then ~/.kube/config.")
-    ] = None,
-    context: Annotated[str | None, typer.Option(help="Default: the current context.")] = None,
-    namespace: Annotated[
-        list[str] | None, typer.Option(help="Watch only this namespace. Repeatable.")
-    ] = None,
-    selector: Annotated[str | None, typer.Option(help="Track only runs with these labels.")] = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+    namespace: options.WatchedNamespaces = None,
+    selector: options.Selector = None,
     cluster: Annotated[
         str | None, typer.Option(envvar="RUNWAKE_CLUSTER", help="The cluster's name in the record.")
     ] = None,

@@ -50,10 +50,37 @@ Kubeconfig = Annotated[
     typer.Option("--kubeconfig", help="Default: $KUBECONFIG, the pod's account, ~/.kube/config."),
 ]
 Context = Annotated[str | None, typer.Option("--context", help="The kubeconfig's context.")]
+WatchedNamespaces = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--namespace",
+        "-n",
+        envvar="RUNWAKE_NAMESPACES",
+        help="Watch only this namespace; repeatable.",
+    ),
+]
+Selector = Annotated[
+    str | None,
+    typer.Option(
+        "--selector", "-l", envvar="RUNWAKE_SELECTOR", help="Follow only runs with these labels."
+    ),
+]
+Mappings = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--mapping", envvar="RUNWAKE_MAPPINGS", help="A mapping file or folder; repeatable."
+    ),
+]
 LogLevel = Annotated[
     Literal["debug", "info", "warning", "error"],
     typer.Option("--log-level", envvar="RUNWAKE_LOG_LEVEL", case_sensitive=False),
 ]
+
+
+def names_from(given: list[str] | None) -> list[str]:
+    """The values of a repeatable flag, each of which may be a list with commas."""
+    names = (name.strip() for names in given or () for name in names.split(","))
+    return [name for name in names if name]
 
 
 def kafka_from(servers: str | None, prefix: str) -> "Kafka":

@@ -14,6 +14,12 @@ import typer
 
 Format = Literal["table", "wide", "json", "csv"]
 Output = Annotated[Format, typer.Option("--output", "-o", case_sensitive=False)]
+TableOrJson = Annotated[
+    Literal["table", "json"], typer.Option("--output", "-o", case_sensitive=False)
+]
+TextOrJson = Annotated[
+    Literal["text", "json"], typer.Option("--output", "-o", case_sensitive=False)
+]
 
 COLOURS = {
     "succeeded": "green",

@@ -66,7 +66,7 @@ def processor(
         listen=listen,
         access=AccessSettings(
             token=Secret.find("RUNWAKE_API_TOKEN"),
-            clusters=[each for given in auth_kubernetes or () for each in given.split(",") if each],
+            clusters=options.names_from(auth_kubernetes),
             kubeconfig=kubeconfig,
             resource=auth_resource,
             audience=auth_audience,

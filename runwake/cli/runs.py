@@ -3,7 +3,7 @@
 import contextlib
 import math
 import os
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -14,6 +14,7 @@ from runwake.cli.output import (
     Column,
     Output,
     Printer,
+    TableOrJson,
     age,
     local_time,
     plain,
@@ -114,9 +115,7 @@ def list_runs(
     owner: Annotated[str | None, typer.Option(help="Its schedule's or parent's uid.")] = None,
     since: Annotated[str | None, typer.Option(help="Created since: 2h, yesterday, ...")] = None,
     until: Annotated[str | None, typer.Option(help="Created before.")] = None,
-    deleted: Annotated[
-        bool | None, typer.Option("--deleted/--live", help="Whether its object is gone.")
-    ] = None,
+    deleted: client.Deleted = None,
     watch: Annotated[
         bool, typer.Option("--watch", "-w", help="Then print each run as its state changes.")
     ] = False,
@@ -195,7 +194,7 @@ def wait(
     all_namespaces: client.AllNamespaces = False,
     cluster: client.Cluster = None,
     timeout: Annotated[str | None, typer.Option(help="Such as 90s or 2h. Default: none.")] = None,
-    output: Annotated[Literal["table", "json"], typer.Option("--output", "-o")] = "table",
+    output: TableOrJson = "table",
     api_url: client.ApiUrl = DEFAULT_URL,
 ) -> None:
     """Wait for a run to end.

@@ -1,7 +1,5 @@
 """`runwake schedules list`."""
 
-from typing import Annotated
-
 import typer
 
 from runwake.cli import client
@@ -37,9 +35,7 @@ def list_schedules(
     namespace: client.Namespace = None,
     all_namespaces: client.AllNamespaces = False,
     cluster: client.Cluster = None,
-    deleted: Annotated[
-        bool | None, typer.Option("--deleted/--live", help="Whether its object is gone.")
-    ] = None,
+    deleted: client.Deleted = None,
     limit: client.Limit = 500,
     output: Output = "table",
     api_url: client.ApiUrl = DEFAULT_URL,

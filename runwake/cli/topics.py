@@ -1,6 +1,5 @@
 """`runwake topics`: what to ask a Kafka administrator for, or to create as one."""
 
-import json
 import shlex
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -9,6 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from runwake.cli import options
+from runwake.cli.output import print_json
 
 app = typer.Typer(help="Plan or create runwake's Kafka topics and ACLs.", no_args_is_help=True)
 
@@ -74,7 +74,7 @@ def plan(
         ],
     }
     if output == "json":
-        print(json.dumps(planned, indent=2))
+        print_json(planned)
     else:
         print(*(_as_text if output == "text" else _as_commands)(planned), sep="\n")
 

@@ -52,9 +52,7 @@ def list_volumes(
     all_namespaces: client.AllNamespaces = False,
     cluster: client.Cluster = None,
     name: Annotated[str | None, typer.Option(help="The exact name.")] = None,
-    deleted: Annotated[
-        bool | None, typer.Option("--deleted/--live", help="Whether the claim is gone.")
-    ] = None,
+    deleted: client.Deleted = None,
     limit: client.Limit = 100,
     output: Output = "table",
     api_url: client.ApiUrl = DEFAULT_URL,

@@ -1,6 +1,5 @@
 """`runwake watcher`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,28 +13,9 @@ def watcher(
     cluster: Annotated[
         str, typer.Option(envvar="RUNWAKE_CLUSTER", help="This cluster's name in the record.")
     ] = "default",
-    namespace: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--namespace",
-            "-n",
-            envvar="RUNWAKE_NAMESPACES",
-            help="Watch only this namespace; repeatable.",
-        ),
-    ] = None,
-    selector: Annotated[
-        str | None,
-        typer.Option(
-            "--selector",
-            "-l",
-            envvar="RUNWAKE_SELECTOR",
-            help="Follow only runs with these labels.",
-        ),
-    ] = None,
-    mapping: Annotated[
-        list[Path] | None,
-        typer.Option(envvar="RUNWAKE_MAPPINGS", help="A mapping file or folder; repeatable."),
-    ] = None,
+    namespace: options.WatchedNamespaces = None,
+    selector: options.Selector = None,
+    mapping: options.Mappings = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
     leader_election: Annotated[
@@ -61,7 +41,7 @@ def watcher(
         listen=listen,
         kubeconfig=kubeconfig,
         context=context,
-        namespaces=[name for names in namespace or () for name in names.split(",") if name],
+        namespaces=options.names_from(namespace),
         selector=selector or None,
         mappings=mapping or (),
         leader_election=leader_election,
