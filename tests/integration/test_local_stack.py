@@ -246,7 +246,7 @@ def test_a_missing_extra_gets_one_line(tmp_path):
     script = "import sys; sys.modules['rattler'] = None; from runwake.cli import main; main()"
     command = [sys.executable, "-c", script, "local", "up", "--dir", tmp_path]
     [line] = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
-    assert "pip install 'runwake[local]'" in line
+    assert "pip install '.[local]'" in line
 
 
 def test_up_refuses_a_taken_or_malformed_address_before_starting_anything(tmp_path):
