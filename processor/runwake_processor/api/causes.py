@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from runwake_processor.api.views import Blocked, Gap, Pod, Run, Schedule, Task
+from runwake_processor.findings.wording import moment
 
 # The garbage collector works through an owner's runs at a limited rate.
 OWNER_LEAD = timedelta(minutes=10)
@@ -96,8 +97,8 @@ def _terminated(evidence: Evidence) -> Cause:
     if run.reason == "vanished":
         summary = "The run's object disappeared while runwake was not watching"
         if gap := _gap_around(run.finished_at, evidence.gaps):
-            start = f"between {_clock(gap.since)} and" if gap.since else "before"
-            summary += f", {start} {_clock(gap.until)}"
+            start = f"between {moment(gap.since)} and" if gap.since else "before"
+            summary += f", {start} {moment(gap.until)}"
         return Cause("vanished", f"{summary}. Its real outcome is unknown.")
     if run.reason == "deleted" and owner and _went_with(run, owner):
         role = "schedule" if isinstance(owner, Schedule) else "parent run"
@@ -183,7 +184,3 @@ def _gap_around(time: datetime | None, gaps: list[Gap]) -> Gap | None:
 
 def _words(reason: str | None) -> str:
     return (reason or "unknown").replace("_", " ")
-
-
-def _clock(time: datetime) -> str:
-    return f"{time:%Y-%m-%d %H:%M:%S} UTC"

@@ -13,7 +13,7 @@ from runwake_processor.api import parameters
 from runwake_processor.api.paging import Page, Paging
 from runwake_processor.api.reading import Reader, Record, read_queries
 from runwake_processor.api.runs import find_run
-from runwake_processor.api.tasks import count_tasks
+from runwake_processor.api.tasks import by_then, count_tasks
 from runwake_processor.api.views import Blocked, Run
 from runwake_schemas import OUTCOMES
 
@@ -70,18 +70,14 @@ async def run_at(reader: Reader, run: Run, at: datetime) -> Run:
     if not past:
         first = entries[0].time if entries else run.updated_at
         raise NotFoundException(f"this run was first seen later, at {first.isoformat()}")
-
-    def by_then(time: datetime | None) -> datetime | None:
-        return time if time and time <= at else None
-
     last = past[-1]
     run = replace(
         run,
         task_counts=await count_tasks(reader, run, at),
-        started_at=by_then(run.started_at),
-        deletion_requested_at=by_then(run.deletion_requested_at),
-        deleted_at=by_then(run.deleted_at),
-        updated_at=by_then(run.updated_at) or last.time,
+        started_at=by_then(run.started_at, at),
+        deletion_requested_at=by_then(run.deletion_requested_at, at),
+        deleted_at=by_then(run.deleted_at, at),
+        updated_at=by_then(run.updated_at, at) or last.time,
     )
     if last is entries[-1]:
         return run

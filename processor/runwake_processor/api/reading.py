@@ -89,9 +89,8 @@ class Record:
                     "the query took too long; narrow it by namespace or time"
                 ) from error
             except asyncpg.DataError as error:
-                raise ValidationException("a parameter holds text or a number out of range") from (
-                    error
-                )
+                cause = "a parameter holds text or a number out of range"
+                raise ValidationException(cause) from error
             except (TimeoutError, OSError):
                 connection.terminate()
                 raise

@@ -75,21 +75,21 @@ async def _add_attempts(reader: Reader, run: Run, at: datetime | None, tasks: li
         by_id[pod.task_id].attempts.append(_pod_at(pod, at))
 
 
+def by_then(time: datetime | None, at: datetime) -> datetime | None:
+    return time if time and time <= at else None
+
+
 def _pod_at(pod: Pod, at: datetime | None) -> Pod:
     """History holds few pod transitions, so a pod's past is read from its own times."""
     if at is None:
         return pod
-
-    def by_then(time: datetime | None) -> datetime | None:
-        return time if time and time <= at else None
-
     pod = replace(
         pod,
-        started_at=by_then(pod.started_at),
-        finished_at=by_then(pod.finished_at),
-        deleted_at=by_then(pod.deleted_at),
-        terminating_since=by_then(pod.terminating_since),
-        blocked=pod.blocked if pod.blocked and by_then(pod.blocked.since) else None,
+        started_at=by_then(pod.started_at, at),
+        finished_at=by_then(pod.finished_at, at),
+        deleted_at=by_then(pod.deleted_at, at),
+        terminating_since=by_then(pod.terminating_since, at),
+        blocked=pod.blocked if pod.blocked and by_then(pod.blocked.since, at) else None,
     )
     if pod.finished_at or pod.blocked:
         return pod
