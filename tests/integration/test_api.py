@@ -1,29 +1,21 @@
-"""The API and the read commands, over a record made by the real services."""
+"""The API, over a record made by the real services."""
 
-import csv
-import io
 import json
-import os
-import subprocess
 from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from litestar.exceptions import ServiceUnavailableException
 
-from runwake.local.services import child_environment, runwake_command
-from runwake.simulation import ArgoRun, KubeflowV2Run, Schedule, VolcanoRun
+from runwake.simulation import ArgoRun
 from runwake_processor.api.paging import cursor_of
 from runwake_processor.api.reading import Record
 from runwake_processor.store.database import Database
 from tests.support.api import api_client, listening, play, view_once
-from tests.support.services import Pipeline
-from tests.support.stack import query, unique_name
+from tests.support.stack import query
+from tests.support.stories import cause_of, finished_run, play_stories
 from tests.support.waiting import eventually
-
-HOSTILE = "=cmd() \x1b[2J\x07[bold]<b>\u202e"
 
 
 @pytest.fixture(scope="module")
@@ -34,64 +26,7 @@ def api(pipeline):
 
 @pytest.fixture(scope="module")
 def runs(pipeline):
-    """One run of each story, all labelled `story`."""
-    namespace = pipeline.namespace
-
-    async def scene(cluster):
-        async def create(name, tasks, engine=ArgoRun, **options):
-            patch = {"metadata": {"labels": {"story": name}}}
-            return await engine.create(cluster, namespace, name, tasks, patch=patch, **options)
-
-        good = await create("good", ["a"], KubeflowV2Run)
-        await good.play("a")
-        await good.end()
-
-        failed = await create("failed", ["fetch", "train"], retries=1)
-        await failed.play("fetch")
-        await failed.play("train", False)
-        await failed.play("train", False)
-        await failed.end()
-        await failed.patch({"status": {"message": HOSTILE}})
-
-        blocked = await create("blocked", ["pull"])
-        pod = await blocked.launch("pull")
-        await pod.waiting("ImagePullBackOff")
-
-        repeated = await create("repeated", ["short"], VolcanoRun)
-        await repeated.play("short")
-        await repeated.repeat("short")
-        await repeated.play("short", False)
-        await repeated.end()
-
-        schedule = await Schedule.cron_workflow(cluster, namespace, "hourly")
-        scheduled = await create("scheduled", ["a"], owner=schedule)
-        await scheduled.start("a")
-        await schedule.delete()
-        await cluster.wait_gone(scheduled.object)
-        played = [good, failed, blocked, repeated, scheduled]
-        return {run.object["metadata"]["name"]: run.uid for run in played}
-
-    uids = SimpleNamespace(**play(pipeline.stack, scene))
-    view_once(pipeline, uids.good, state="succeeded")
-    view_once(pipeline, uids.failed, message=HOSTILE)
-    view_once(pipeline, uids.repeated, state="failed")
-    view_once(pipeline, uids.scheduled, state="terminated")
-    eventually(lambda: cause_of(pipeline, uids.blocked)["kind"] == "blocked")
-    return uids
-
-
-def cause_of(pipeline, uid):
-    return pipeline.get(f"/api/v1/runs/{uid}")["cause"]
-
-
-def finished_run(pipeline, name=None, ok=True):
-    async def scene(cluster):
-        run = await ArgoRun.create(cluster, pipeline.namespace, name or unique_name(), ["a"])
-        await run.play("a", ok)
-        await run.end()
-        return run.uid
-
-    return play(pipeline.stack, scene)
+    return play_stories(pipeline)
 
 
 def all_pages(api, path, **params):
@@ -343,6 +278,12 @@ def test_a_stream_says_when_changes_are_no_longer_kept(pipeline, api):
         stream.until_end_of(finished_run(pipeline))
     pipeline.query("DELETE FROM outbox")
 
+    def is_lost():
+        """For a second, streams share what was last read, and so can still give those changes."""
+        with listening(api, stream.ready) as resumed:
+            return next(iter(resumed)).name == "reset"
+
+    eventually(is_lost)
     for last_id in (stream.ready, "v1_0.999999999.0"):
         with listening(api, last_id) as resumed:
             reset = resumed.until(lambda event: event.name == "reset")[-1]
@@ -350,127 +291,3 @@ def test_a_stream_says_when_changes_are_no_longer_kept(pipeline, api):
     with listening(api, reset.id) as resumed:
         assert next(iter(resumed)).name == "change"
     assert api.get("/changes", headers={"Last-Event-ID": "7"}).status_code == 400
-
-
-def test_show_gives_the_cause_and_attempts_and_disarms_the_terminal(pipeline, runs):
-    shown = pipeline.cli("runs", "show", "failed", "-n", pipeline.namespace).stdout
-    listed = pipeline.cli("runs", "list", "-l", "story=failed", "-o", "wide").stdout
-    exported = pipeline.cli("runs", "list", "-l", "story=failed", "-o", "csv").stdout
-
-    assert "Task train failed" in shown
-    assert "#2 failed-" in shown
-    assert r"=cmd() \x1b[2J\x07[bold]<b>\u202e" in listed
-    assert not set("\x1b\x07\u202e") & set(shown + listed + exported)
-    (row,) = csv.DictReader(io.StringIO(exported))
-    assert (row["uid"], row["message"][:6]) == (runs.failed, "'=cmd(")
-
-
-def test_a_reused_name_means_the_newest_run(pipeline):
-    old = finished_run(pipeline, "reused", ok=False)
-    created = datetime.fromisoformat(view_once(pipeline, old, state="failed")["created_at"])
-    pipeline.kube.delete(
-        f"/apis/argoproj.io/v1alpha1/namespaces/{pipeline.namespace}/workflows/reused"
-    )
-    eventually(lambda: datetime.now(UTC) > created + timedelta(seconds=1))
-    new = play(pipeline.stack, lambda c: ArgoRun.create(c, pipeline.namespace, "reused", ["b"])).uid
-    view_once(pipeline, new)
-
-    shown = pipeline.cli("runs", "show", "reused", "-o", "json")
-    assert json.loads(shown.stdout)["uid"] == new
-    assert "1 other" in shown.stderr
-    assert "reused: failed" in pipeline.cli("runs", "show", old).stdout
-
-
-@pytest.mark.parametrize(
-    ("name", "code"), [("good", 0), ("failed", 1), ("scheduled", 3), ("blocked", 124), ("no", 2)]
-)
-def test_wait_exits_by_the_outcome(pipeline, runs, name, code):
-    assert pipeline.cli("runs", "wait", name, "--timeout", "0s").returncode == code
-
-
-def started(pipeline, *args):
-    env = child_environment({"RUNWAKE_API_URL": pipeline.api_url})
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(runwake_command(*args), env=env, **pipes)
-
-
-def test_watch_and_wait_follow_a_run_through_a_restart(pipeline):
-    async def scene(cluster):
-        run = await ArgoRun.create(cluster, pipeline.namespace, "watched", ["a"])
-        await run.start("a")
-        view_once(pipeline, run.uid, state="running")
-        with (
-            started(pipeline, "runs", "wait", "watched") as wait,
-            started(pipeline, "runs", "list", "watched", "--state=running", "-wojson") as watch,
-        ):
-            try:
-                assert json.loads(watch.stdout.readline())["state"] == "running"
-                await run.finish("a")
-                await run.end()
-                assert json.loads(watch.stdout.readline())["state"] == "succeeded"
-                assert wait.wait(60) == 0
-                pipeline.processor.stop()
-                later = await ArgoRun.create(cluster, pipeline.namespace, "watched-later", ["a"])
-                await later.start("a")
-                pipeline.start()
-                assert json.loads(watch.stdout.readline())["name"] == "watched-later"
-            finally:
-                watch.kill()
-                wait.kill()
-
-    play(pipeline.stack, scene)
-    assert '"error"' not in pipeline.processor.output()
-
-
-@pytest.mark.parametrize("args", [("list",), ("list", "-ocsv"), ("show", "failed")])
-def test_a_closed_pipe_is_quiet(pipeline, runs, args):
-    reading, writing = os.pipe()
-    os.close(reading)
-    env = child_environment({"RUNWAKE_API_URL": pipeline.api_url})
-    command = runwake_command("runs", *args)
-    result = subprocess.run(command, env=env, stdout=writing, stderr=subprocess.PIPE)
-    os.close(writing)
-
-    assert result.stderr == b""
-
-
-@pytest.mark.parametrize(
-    ("args", "words"),
-    [
-        (("list", "--since", "soonish"), "is not a time"),
-        (("list", "--state", "done"), "is not one of"),
-        (("show", "nothing"), "no run is named"),
-        (("wait", "x", "--timeout", "long"), "must be a duration"),
-    ],
-)
-def test_a_mistake_gets_one_line(pipeline, args, words):
-    result = pipeline.cli("runs", *args)
-
-    assert (result.returncode, result.stdout) == (2, "")
-    assert words in result.stderr
-    assert result.stderr.count("\n") == 1
-
-
-def test_schedules_and_dead_letters_are_listed(pipeline, runs):
-    pipeline.query(r"INSERT INTO dead_letters VALUES (3, 7, 'not JSON', 3, '\x00ff1b')")
-    letters = pipeline.cli("dead-letters", "-o", "wide").stdout.splitlines()
-
-    assert letters[1].split() == ["3", "7", "3", "not", "JSON", r"\000\377\x1b"]
-    assert "hourly" in pipeline.cli("schedules", "list", "--deleted").stdout
-
-
-def test_a_silent_cluster_is_stale_until_it_is_retired(stack):
-    with Pipeline(stack) as own:
-        uid = play(stack, lambda cluster: ArgoRun.create(cluster, own.namespace, "x", ["a"])).uid
-        eventually(lambda: not view_once(own, uid)["observation"]["stale"])
-        own.watcher.stop()
-
-        def stale():
-            own.query("UPDATE clusters SET reported_at = now() - interval '151 seconds'")
-            return "is stale: its watcher has stopped" in own.cli("runs", "list").stderr
-
-        eventually(stale)
-        assert own.cli("clusters", "retire", own.cluster).returncode == 0
-        assert view_once(own, uid, state="untracked")["cause"]["kind"] == "untracked"
-        eventually(lambda: "retired" in own.cli("clusters", "list").stdout)
-        assert not view_once(own, uid)["observation"]["stale"]
