@@ -14,6 +14,7 @@ from runwake_processor.store.positions import OvertakenError
 from runwake_processor.store.writing import Slice, Writer
 from tests.support.damage import damaged
 from tests.support.offline import EXPECTED, interleaved, recording, records_of, with_duplicates
+from tests.support.waiting import eventually_async
 
 Record = namedtuple("Record", "offset value")
 STATE = ("runs", "tasks", "pods", "schedules", "volumes")
@@ -126,6 +127,12 @@ async def test_a_writer_that_freezes_inside_its_transaction_does_not_block_the_n
         former._save = freeze
         writing = asyncio.create_task(former.write(slice_of(log, 0, 100)))
         await frozen.wait()
+
+        async def took_over():
+            await current.locate("events", {0: 0})
+            return former._connection.is_closed()
+
+        await eventually_async(took_over)
         assert (await current.write(slice_of(log, 0, 50))).events == 50
         writing.cancel()
         await asyncio.gather(writing, return_exceptions=True)

@@ -38,9 +38,9 @@ async def begin_position(
     await connection.execute(database.sql(QUERIES["begin"]), partition, topic, offset)
 
 
-async def limit_patience(connection: Connection) -> None:
-    """Call inside a transaction, before it locks a position that other replicas may need."""
-    await connection.execute(QUERIES["limit_patience"])
+async def end_frozen_writers(database: Database, connection: Connection) -> None:
+    """A replica that froze or was cut off inside a batch would block its successor for hours."""
+    await connection.execute(database.sql(QUERIES["end_frozen_writers"]))
 
 
 async def move_positions(

@@ -7,13 +7,18 @@ SELECT partition, topic, next_offset, last_offset, last_digest, base FROM $schem
 INSERT INTO $schema.offsets (partition, topic, next_offset) VALUES ($1, $2, $3)
 ON CONFLICT DO NOTHING
 
--- name: limit_patience
--- A writer that freezes or is cut off would otherwise hold its locks against its successor.
--- The second setting, which also covers a statement that is half sent, came with PostgreSQL 17.
-SELECT set_config(name, limits.setting, true)
-FROM (VALUES ('idle_in_transaction_session_timeout', '15s'), ('transaction_timeout', '120s'))
-    AS limits (name, setting)
-WHERE current_setting(name, true) IS NOT NULL
+-- name: end_frozen_writers
+-- Sessions of ours that hold a position while their client has long been silent. No timeout of
+-- the server's covers a client that stops in the middle of a statement.
+SELECT pg_terminate_backend(pid)
+FROM (
+    SELECT DISTINCT pid
+    FROM pg_stat_activity JOIN pg_locks USING (pid)
+    WHERE datname = current_database() AND usename = current_user AND application_name = 'runwake'
+        AND relation = '$schema.offsets'::regclass AND mode LIKE '%ExclusiveLock' AND granted
+        AND wait_event_type = 'Client' AND state_change < now() - interval '4 seconds'
+    OFFSET 0
+) AS frozen
 
 -- name: advance
 -- Compare and set. It also locks the rows, so one writer per partition gets on at a time.

@@ -13,7 +13,7 @@ from runwake_processor.store.outbox import Caused, pack_changes
 from runwake_processor.store.positions import (
     Position,
     begin_position,
-    limit_patience,
+    end_frozen_writers,
     move_positions,
     read_positions,
     record_digest,
@@ -62,6 +62,7 @@ class Writer:
     async def locate(self, topic: str, first_offsets: Mapping[int, int]) -> dict[int, Position]:
         """Read the stored positions. A partition that has none starts at its first offset."""
         self._loader.forget()
+        await end_frozen_writers(self._database, self._connection)
         known = await self.stored_positions()
         for partition in sorted(first_offsets.keys() - known.keys()):
             offset = first_offsets[partition]
@@ -93,8 +94,6 @@ class Writer:
         }
         moved = {partition: self._after(partition, piece) for partition, piece in slices.items()}
         async with self._connection.transaction():
-            if self._feed:
-                await limit_patience(self._connection)
             await move_positions(self._database, self._connection, self.positions, moved)
             ledger = await self._loader.ledger_for(
                 event for decoded in events.values() for _, event in decoded
