@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from runwake.local import KubeClient, Stack
+from runwake.simulation import Cluster
 from tests.support.services import Pipeline
 from tests.support.stack import fresh_database, fresh_namespace, fresh_topic_prefix
 
@@ -45,6 +46,12 @@ def stack(tmp_path_factory):
 @pytest.fixture(scope="session")
 def kube(stack):
     return KubeClient(stack.kubeconfig)
+
+
+@pytest.fixture
+async def cluster(stack):
+    async with Cluster.connect(stack.kubeconfig) as connected:
+        yield connected
 
 
 @pytest.fixture

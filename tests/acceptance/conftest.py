@@ -1,13 +1,6 @@
 import pytest
 
-from runwake.simulation import Cluster
 from tests.support.stack import unique_name
-
-
-@pytest.fixture
-async def cluster(stack):
-    async with Cluster.connect(stack.kubeconfig) as connected:
-        yield connected
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from runwake.simulation import ArgoRun, Cluster, JobRun, KubeflowV1Run, Schedule
+from runwake.simulation import ArgoRun, JobRun, KubeflowV1Run, Schedule
 from runwake_schemas import ScheduleEvent
 from tests.support.findings import recorded
 from tests.support.log import Log
@@ -14,12 +14,6 @@ from tests.support.waiting import eventually_async
 
 SCHEDULES = "scheduledworkflows.kubeflow.org"
 HEARTBEAT = {"status.conditions[].lastHeartbeatTime", "status.conditions[].lastTransitionTime"}
-
-
-@pytest.fixture
-async def cluster(stack):
-    async with Cluster.connect(stack.kubeconfig) as connected:
-        yield connected
 
 
 async def churn(kubeconfig, *args, meanwhile=None):

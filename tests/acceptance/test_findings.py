@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from runwake.simulation import ArgoRun, Cluster, FlyteRun, JobRun, VolcanoRun, create_claim
+from runwake.simulation import ArgoRun, FlyteRun, JobRun, VolcanoRun, create_claim
 from runwake_processor.api.visibility import Visibility
 from tests.support.findings import (
     findings_after,
@@ -16,25 +16,9 @@ from tests.support.findings import (
     report,
 )
 from tests.support.services import Pipeline
-from tests.support.stack import unique_name
 from tests.support.waiting import eventually_async
 
 NO_ROOM = "0/3 nodes are available: 3 Insufficient nvidia.com/gpu."
-
-
-@pytest.fixture
-async def cluster(stack):
-    async with Cluster.connect(stack.kubeconfig) as connected:
-        yield connected
-
-
-@pytest.fixture
-def new_run(cluster, pipeline):
-    def create(engine, tasks=("main",), name=None, **options):
-        name = name or unique_name("run")
-        return engine.create(cluster, pipeline.namespace, name, tasks, **options)
-
-    return create
 
 
 async def blocked(pipeline, run, pods=1):

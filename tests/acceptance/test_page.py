@@ -55,12 +55,8 @@ def fragile(stoppable):
 
 
 @pytest.fixture
-def new_run(cluster, pipeline):
-    def create(tasks=("main",), engine=ArgoRun, name=None, **options):
-        name = name or unique_name("run")
-        return engine.create(cluster, pipeline.namespace, name, tasks, **options)
-
-    return create
+def new_run(new_run):
+    return lambda tasks=("main",), engine=ArgoRun, **options: new_run(engine, tasks, **options)
 
 
 @pytest.fixture

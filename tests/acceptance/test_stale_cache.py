@@ -6,7 +6,7 @@ from urllib.error import HTTPError
 
 import pytest
 
-from runwake.simulation import ArgoRun, Cluster, KubeflowV1Run, KubeflowV2Run, create_claim
+from runwake.simulation import ArgoRun, KubeflowV1Run, KubeflowV2Run, create_claim
 from runwake.simulation.cluster import now
 from runwake.simulation.objects.meta import CLAIM
 from tests.support.findings import findings_after, findings_now, kinds, raised, recorded
@@ -19,14 +19,8 @@ ADVICE = {ArgoRun: "memoize", KubeflowV1Run: "P0D", KubeflowV2Run: "set_caching_
 
 
 @pytest.fixture
-async def cluster(stack):
-    async with Cluster.connect(stack.kubeconfig) as connected:
-        yield connected
-
-
-@pytest.fixture
-def new_run(cluster, pipeline):
-    return lambda engine: engine.create(cluster, pipeline.namespace, unique_name("run"), STEPS)
+def new_run(new_run):
+    return lambda engine: new_run(engine, STEPS)
 
 
 async def next_second():

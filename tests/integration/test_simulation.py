@@ -29,12 +29,6 @@ every_engine = pytest.mark.parametrize("engine", ENGINES.values(), ids=ENGINES)
 every_argo = pytest.mark.parametrize("engine", [ArgoRun, KubeflowV1Run, KubeflowV2Run])
 
 
-@pytest.fixture
-async def cluster(stack):
-    async with Cluster.connect(stack.kubeconfig) as cluster:
-        yield cluster
-
-
 async def status_of(player):
     return (await player.cluster.get(player.object))["status"]
 

@@ -7,7 +7,7 @@ from xml.sax.saxutils import escape
 
 from playwright.async_api import Error, async_playwright
 
-from tests.support.programs import DebianPackages, run
+from tests.support.programs import DebianPackages, libraries_in, run
 
 SETTING = "RUNWAKE_TEST_CHROMIUM"
 PACKAGES = ("chromium", "chromium-common", "fonts-dejavu-core")
@@ -39,7 +39,6 @@ def find_chromium():
 
 def _unpacked_chromium():
     prefix = DebianPackages("chromium", PACKAGES).install()
-    libraries = {str(library.parent) for library in prefix.glob("**/lib*.so*")}
     # Chromium can't lay out text without a font, and the machine may have none.
     fonts = prefix / "fonts.conf"
     place = escape(str(prefix))
@@ -47,7 +46,7 @@ def _unpacked_chromium():
         f"<fontconfig><dir>{place}/usr/share/fonts</dir>"
         f"<cachedir>{place}/font-cache</cachedir></fontconfig>"
     )
-    env = {"LD_LIBRARY_PATH": ":".join(sorted(libraries)), "FONTCONFIG_FILE": str(fonts)}
+    env = {**libraries_in(prefix), "FONTCONFIG_FILE": str(fonts)}
     return prefix / "usr/lib/chromium/chromium", env
 
 

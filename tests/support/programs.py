@@ -37,10 +37,15 @@ class DebianPackages(Tools):
         shutil.rmtree(work)
 
 
+def libraries_in(prefix):
+    """The environment in which a program finds the libraries that were unpacked with it."""
+    folders = {str(library.parent) for library in prefix.glob("**/lib*.so*")}
+    return {"LD_LIBRARY_PATH": ":".join(sorted(folders))}
+
+
 def debian_program(name, package):
     """A program that conda-forge lacks, and the environment to run it in. One on PATH will do."""
     if found := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin"):
         return found, {}
     prefix = DebianPackages(name, (package,)).install()
-    libraries = {str(library.parent) for library in prefix.glob("**/lib*.so.*")}
-    return next(prefix.glob(f"usr/*bin/{name}")), {"LD_LIBRARY_PATH": ":".join(sorted(libraries))}
+    return next(prefix.glob(f"usr/*bin/{name}")), libraries_in(prefix)
