@@ -1,6 +1,6 @@
 -- name: runs
 -- Finished runs whose object went before $1. A live pod keeps its run, and so does one that has
--- ended since $2, because a writer still has that run in memory.
+-- ended since $2, because more of its events may be on their way.
 SELECT uid AS run_uid, cluster FROM $schema.runs AS run
 WHERE deleted_at < $1 AND state IN ('succeeded', 'failed', 'terminated')
     AND NOT EXISTS (

@@ -99,9 +99,10 @@ async def test_what_late_events_bring_back_is_removed_again(live, monkeypatch):
     assert await retention.prune(database, DAYS_90, NOW) == 3
     assert not stored(live)
 
-    # The processor still has these runs in memory, until it restarts.
+    # The processor that has just folded this run must not write it again from memory.
     publish(kafka, [pod("cached", "DELETED", NOW)])
     caught_up(live)
+    assert not live.query("SELECT FROM runs")
     live.processor.stop()
     late_task = event(TaskEvent, "task", 2, "MODIFIED", NOW, Task(id="t", name="t", state="failed"))
     publish(kafka, [pod("pod", "DELETED", NOW, revision=2), late_task])

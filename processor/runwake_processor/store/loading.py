@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -31,6 +32,8 @@ LIVE_OBJECTS = 150_000
 ENDED_OBJECTS = 25_000
 CACHE_SECONDS = 600
 """No run stays in memory longer after its last event, so one that is quiet may be pruned."""
+GONE_SECONDS = 1800
+"""A run whose object went longer ago is not kept at all: retention may remove it from an hour."""
 
 _UNPACK = [msgspec.msgpack.Decoder(kind).decode for kind in (RunFacts, TaskFacts, PodFacts)]
 
@@ -52,7 +55,10 @@ class Loader:
 
     def remember(self, ledger: Ledger) -> None:
         """Call once the ledger is saved."""
+        long_ago = datetime.now(UTC) - timedelta(seconds=GONE_SECONDS)
         for key, run in ledger.runs.items():
+            if run.facts and run.facts.deleted_at and run.facts.deleted_at < long_ago:
+                continue
             run.mark_saved()
             (self._ended if run.context.outcome else self._live)[key] = run
 
