@@ -1,6 +1,5 @@
 """`runwake churn`."""
 
-import re
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -114,8 +113,9 @@ def _seconds(duration: str) -> float:
 
 
 def _namespaces(given: list[str] | None) -> list[str]:
+    from runwake_watcher.settings import check_namespace
+
     names = sorted(set(options.names_from(given)))
     for name in names:
-        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
-            raise UserError(f"{name!r} is not the name of a namespace")
+        check_namespace(name)
     return names

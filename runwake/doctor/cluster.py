@@ -16,6 +16,7 @@ from runwake_watcher.engines.contract import Resource
 from runwake_watcher.mappings import load_engines
 from runwake_watcher.probing import served_verbs
 from runwake_watcher.recording import CLAIMS, PODS
+from runwake_watcher.settings import lease_home
 
 REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 LEASES = Resource("coordination.k8s.io", "v1", "leases", "Lease")
@@ -36,11 +37,6 @@ class Sight:
     mappings: Sequence[Path]
     leader_election: bool
     lease_namespace: str | None
-
-    def lease_home(self, own_namespace: str) -> str:
-        if own_namespace == "default" and self.namespaces:
-            own_namespace = min(self.namespaces)
-        return self.lease_namespace or own_namespace
 
 
 def watched_resources(mappings: Sequence[Path] = ()) -> list[Resource]:
@@ -71,7 +67,7 @@ async def check_cluster(kubernetes: Kubernetes, sight: Sight) -> AsyncIterator[C
                 _grant(["get"], [NAMESPACES], "") + ", with resourceNames [kube-system]",
             )
         if sight.leader_election:
-            home = sight.lease_home(kubernetes.own_namespace)
+            home = lease_home(sight.lease_namespace, kubernetes.own_namespace, sight.namespaces)
             if verbs := await _refused(kubernetes, LEASES, ELECTING, home):
                 finding = f"may not hold a Lease in {home}, so only one replica may run"
                 yield Check("warning", finding, _grant(verbs, [LEASES], home))

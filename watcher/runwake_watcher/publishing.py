@@ -5,9 +5,15 @@ import contextlib
 from datetime import UTC, datetime
 
 from aiokafka import AIOKafkaProducer
-from aiokafka.errors import KafkaError
 
-from runwake_runtime.kafka import KAFKA_FAULTS, STOP_SECONDS, Kafka, partition_for, send_records
+from runwake_runtime.kafka import (
+    KAFKA_FAULTS,
+    STOP_SECONDS,
+    Kafka,
+    partition_for,
+    send_records,
+    transaction,
+)
 from runwake_schemas import HEADERS
 from runwake_watcher import metrics
 from runwake_watcher.journal import Journal
@@ -80,18 +86,13 @@ class Publisher:
         self._room.set()
         now = int(datetime.now(UTC).timestamp() * 1000)
         home = partition_for(memory.cluster.encode(), memory.header.state_partitions)
-        async with asyncio.timeout(TRANSACTION_SECONDS):
-            try:
-                await producer.begin_transaction()
-            except AssertionError as error:
-                raise KafkaError("the broker has failed this producer") from error
+        async with transaction(producer, TRANSACTION_SECONDS):
             sent = []
             for partition, records in events.items():
                 topic = self._kafka.events_topic
                 sent += await send_records(producer, topic, partition, records, HEADERS, now)
             saved = await send_records(producer, self._kafka.state_topic, home, state, [], now)
             receipts = await asyncio.gather(*sent, *saved)
-            await producer.commit_transaction()
         for receipt in receipts[: len(sent)]:
             memory.header.log_offsets[receipt.partition] = receipt.offset
         metrics.TRANSACTIONS.inc()

@@ -21,7 +21,7 @@ from runwake_watcher.engines import built_in_engines, built_in_schedulers
 from runwake_watcher.mappings import load_engines
 from runwake_watcher.recording import PODS, all_recorders
 from runwake_watcher.scopes import plan_scopes
-from runwake_watcher.settings import WatcherSettings
+from runwake_watcher.settings import WatcherSettings, lease_home
 from runwake_watcher.term import open_term
 
 
@@ -71,9 +71,8 @@ class Watcher:
         full_name = settings.kafka.name(f"watcher.{settings.cluster}")
         readable = re.sub("[^a-z0-9]+", "-", full_name.lower()).strip("-")
         name = f"{readable}-{xxh3_64_hexdigest(full_name.encode())[:6]}"
-        namespace = settings.lease_namespace or self._kubernetes.own_namespace
-        if not settings.lease_namespace and namespace == "default" and settings.namespaces:
-            namespace = min(settings.namespaces)
+        own = self._kubernetes.own_namespace
+        namespace = lease_home(settings.lease_namespace, own, settings.namespaces)
         return Election(self._kubernetes, namespace, name, identity)
 
     async def _serve(self, election: Election | None) -> None:

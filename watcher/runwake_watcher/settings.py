@@ -18,6 +18,16 @@ def check_cluster_name(cluster: str) -> None:
         )
 
 
+def check_namespace(namespace: str) -> None:
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", namespace):
+        raise UserError(f"{namespace!r} is not the name of a namespace")
+
+
+def lease_home(chosen: str | None, own: str, watched: Sequence[str]) -> str:
+    """An account in `default` that watches only some namespaces likely has rights only there."""
+    return chosen or (min(watched) if own == "default" and watched else own)
+
+
 @dataclass(frozen=True, kw_only=True)
 class WatcherSettings:
     kafka: Kafka
@@ -36,5 +46,4 @@ class WatcherSettings:
         if len(self.namespaces) > NAMESPACE_LIMIT:
             raise UserError(f"give at most {NAMESPACE_LIMIT} namespaces, or none to watch all")
         for namespace in (*self.namespaces, self.lease_namespace or "default"):
-            if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", namespace):
-                raise UserError(f"{namespace!r} is not the name of a namespace")
+            check_namespace(namespace)
