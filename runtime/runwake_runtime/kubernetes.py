@@ -6,6 +6,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
+from weakref import WeakSet
 
 import aiohttp
 import msgspec
@@ -54,6 +55,7 @@ class Kubernetes:
         self._kubeconfig = str(kubeconfig or os.environ.get("KUBECONFIG", ""))
         self._context = context
         self._client: ApiClient | None = None
+        self._responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
         self._connecting = asyncio.Lock()
         self.on_stall: Callable[[], None] = lambda: None
         self.server = "Kubernetes"
@@ -100,6 +102,9 @@ class Kubernetes:
                 _request_timeout=(CONNECT_SECONDS, read_seconds),
             )
             async with response:
+                if client is not self._client:
+                    raise ConnectionAbortedError("its connections were replaced")
+                self._responses.add(response)
                 if not response.ok:
                     refusal = await self._refusal(response)
                     if response.status == 401:
@@ -168,4 +173,7 @@ class Kubernetes:
     async def _discard(self, client: ApiClient | None) -> None:
         if client is not None and client is self._client:
             self._client = None
+            # Closing only the session would leave their readers waiting for ever, with no timeout.
+            for response in list(self._responses):
+                response.close()
             await client.close()

@@ -69,7 +69,7 @@ def test_only_what_is_over_and_old_is_removed_and_the_audit_agrees(live):
         run("live-orphan"),
         pod("live-orphan", ended=False),
         run("just-active"),
-        pod("just-active", "DELETED", NOW),
+        pod("just-active", "DELETED", datetime.now(UTC)),
         pod("stray-still-there"),
         pod("stray-recent", "DELETED", NOW - timedelta(days=1)),
     ]
