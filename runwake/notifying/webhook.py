@@ -126,7 +126,9 @@ class Poster:
         except (aiohttp.ClientError, OSError) as error:
             raise _NotYetError(_cause_of(error)) from None
         except ValueError:
-            raise NotDeliveredError("the change's id or the URL's password is unfit for a header") from None
+            raise NotDeliveredError(
+                "the change's id or the URL's password is unfit for a header"
+            ) from None
         if status in RETRIED_STATUSES:
             self._quiet_until = time.monotonic() + retry_after(pause, time.time())
             raise _NotYetError(f"HTTP {status}")
