@@ -8,12 +8,15 @@ import sys
 import pytest
 
 from runwake.local import Stack
+from runwake.simulation import ArgoRun, Cluster
+from runwake.simulation.objects.meta import is_deleting
 from runwake_schemas import RunEvent, TaskEvent
 from tests.support.log import Log
 from tests.support.meddler import Meddler
 from tests.support.proxy import Proxy
+from tests.support.record import Recorded
 from tests.support.services import Pipeline
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, eventually_async
 from tests.support.workflows import Workflows
 
 
@@ -58,6 +61,29 @@ def test_an_expired_checkpoint_is_a_gap_in_which_deletions_are_inferred(own, tmp
         events = Log(pipeline).events(RunEvent, TaskEvent)
         assert [event.action for event in events if event.name == "c"] == ["ADDED"] * 2
         eventually(pipeline.watcher.is_ready)
+
+
+async def test_a_workflow_deleted_while_the_watcher_was_stopped_has_vanished(own):
+    with Pipeline(own) as pipeline:
+        async with Cluster.connect(own.kubeconfig) as cluster:
+            run = await ArgoRun.create(cluster, pipeline.namespace, "a", ["done", "left", "right"])
+            record = Recorded(pipeline, run)
+            await run.play("done")
+            pods = [await run.start("left"), await run.start("right")]
+            await record.reaches("running", done="succeeded", left="running", right="running")
+            pipeline.watcher.stop()
+            await run.delete()
+            # One pod goes too, and the other is still there to be listed.
+            await pods[0].shut_down(143)
+            await pods[1].wait_until(is_deleting)
+            await pods[1].kill(143)
+        restart_api_server(own)
+        pipeline.watcher.start()
+        vanished = "terminated/vanished"
+        await record.attempts("left", vanished)
+        await record.reaches(vanished, done="succeeded", left=vanished, right=vanished)
+        await eventually_async(lambda: record.view()["gaps"])
+        assert "failed" not in record.states("left") + record.states("right")
 
 
 def test_a_half_open_connection_is_given_up_and_counted(own, tmp_path):
