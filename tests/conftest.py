@@ -1,6 +1,7 @@
 """Every test runs against servers on loopback, and none can reach a real cluster by accident."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,8 @@ def pytest_configure(config):
     for name in list(os.environ):
         if name.startswith(AMBIENT) and not name.startswith(KEPT):
             patch.delenv(name)
+    # Under a background shell SIGINT is ignored, and the children that tests interrupt inherit it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Left unset, it would mean ~/.kube/config.
     patch.setenv("KUBECONFIG", "/nonexistent/kubeconfig")
 
