@@ -18,9 +18,10 @@ from aiokafka.errors import (
 
 from runwake_processor import metrics
 from runwake_processor.continuity import find_losses
+from runwake_processor.store.batching import Batch, Slice, Slices, decoded_ahead
 from runwake_processor.store.database import Database
 from runwake_processor.store.positions import OvertakenError
-from runwake_processor.store.writing import Slice, Writer
+from runwake_processor.store.writing import Writer
 from runwake_runtime.errors import UserError
 from runwake_runtime.health import Readiness
 from runwake_runtime.kafka import Kafka
@@ -135,24 +136,31 @@ class Ingestion:
     ) -> None:
         clock = asyncio.get_running_loop().time
         checked_at = clock()
-        while not assignment.changed.is_set():
+        async with contextlib.aclosing(decoded_ahead(self._fetch(consumer, writer))) as batches:
+            async for batch in batches:
+                if assignment.changed.is_set():
+                    return
+                if batch:
+                    await self._write(writer, batch)
+                if clock() - checked_at >= CHECK_SECONDS:
+                    await self._check(consumer, writer)
+                    checked_at = clock()
+
+    async def _fetch(self, consumer: AIOKafkaConsumer, writer: Writer) -> Slices:
+        """What each poll brought, which may be nothing. It runs ahead of the writer's positions."""
+        reached = {each: writer.positions[each.partition].next_offset for each in self.partitions}
+        while True:
             fetched = await consumer.getmany(timeout_ms=POLL_MS, max_records=BATCH_RECORDS)
             slices = {}
-            for partition in self.partitions:
-                next_offset = await consumer.position(partition)
-                if next_offset > writer.positions[partition.partition].next_offset:
+            for partition, before in reached.items():
+                if (next_offset := await consumer.position(partition)) > before:
                     slices[partition.partition] = Slice(fetched.get(partition, ()), next_offset)
-            if assignment.changed.is_set():
-                return
-            if slices:
-                await self._write(writer, slices)
-            if clock() - checked_at >= CHECK_SECONDS:
-                await self._check(consumer, writer)
-                checked_at = clock()
+                    reached[partition] = next_offset
+            yield slices
 
-    async def _write(self, writer: Writer, slices: dict[int, Slice]) -> None:
+    async def _write(self, writer: Writer, batch: Batch) -> None:
         with metrics.BATCH_SECONDS.time(), self._database.faults_as_outages():
-            tally = await writer.write(slices)
+            tally = await writer.write(batch)
         metrics.count(tally)
         if tally.unreadable:
             log.warning("unreadable records; see `runwake dead-letters`", count=tally.unreadable)

@@ -8,10 +8,11 @@ from random import Random
 
 import pytest
 
+from runwake_processor.store.batching import Slice, decode_batch
 from runwake_processor.store.database import Database
 from runwake_processor.store.migrating import migrate
 from runwake_processor.store.positions import OvertakenError
-from runwake_processor.store.writing import Slice, Writer
+from runwake_processor.store.writing import Writer
 from tests.support.damage import damaged
 from tests.support.offline import EXPECTED, interleaved, recording, records_of, with_duplicates
 from tests.support.waiting import eventually_async
@@ -34,9 +35,9 @@ async def writer_in(database):
         yield writer
 
 
-def slice_of(values, start, end):
+async def batch_of(values, start, end):
     records = [Record(offset, value) for offset, value in enumerate(values[start:end], start)]
-    return {0: Slice(records, start + len(records))}
+    return await decode_batch({0: Slice(records, start + len(records))})
 
 
 async def store(database, values, random=None):
@@ -44,7 +45,7 @@ async def store(database, values, random=None):
     async with writer_in(database) as writer:
         while (start := writer.positions[0].next_offset) < len(values):
             size = random.choice([1, 2, 7, 150]) if random else len(values)
-            await writer.write(slice_of(values, start, start + size))
+            await writer.write(await batch_of(values, start, start + size))
             if random and random.random() < 0.5:
                 await writer.locate("events", {0: 0})
 
@@ -107,10 +108,10 @@ async def test_damaged_records_neither_crash_nor_stall_the_writer(database_url, 
 async def test_a_writer_that_was_overtaken_writes_nothing(database_url, log):
     database = Database(database_url)
     async with writer_in(database) as former, writer_in(database) as current:
-        await current.write(slice_of(log, 0, 100))
+        await current.write(await batch_of(log, 0, 100))
         before = await contents(database, (*STATE, "history", "offsets"))
         with pytest.raises(OvertakenError):
-            await former.write(slice_of(log, 0, 200))
+            await former.write(await batch_of(log, 0, 200))
     assert await contents(database, (*STATE, "history", "offsets")) == before
 
 
@@ -125,7 +126,7 @@ async def test_a_writer_that_freezes_inside_its_transaction_does_not_block_the_n
 
     async with writer_in(database) as former, writer_in(database) as current:
         former._save = freeze
-        writing = asyncio.create_task(former.write(slice_of(log, 0, 100)))
+        writing = asyncio.create_task(former.write(await batch_of(log, 0, 100)))
         await frozen.wait()
 
         async def took_over():
@@ -133,7 +134,7 @@ async def test_a_writer_that_freezes_inside_its_transaction_does_not_block_the_n
             return former._connection.is_closed()
 
         await eventually_async(took_over)
-        assert (await current.write(slice_of(log, 0, 50))).events == 50
+        assert (await current.write(await batch_of(log, 0, 50))).events == 50
         writing.cancel()
         await asyncio.gather(writing, return_exceptions=True)
 
@@ -143,5 +144,5 @@ async def test_unknown_subjects_and_fields_are_ignored(database_url, log):
     newer = event | {"novel": 1, "data": event["data"] | {"novel": 1}}
     values = [json.dumps(each).encode() for each in (event | {"type": "io.runwake.v1.x"}, newer)]
     async with writer_in(Database(database_url)) as writer:
-        tally = await writer.write(slice_of(values, 0, 2))
+        tally = await writer.write(await batch_of(values, 0, 2))
     assert (tally.unknown, tally.events, tally.unreadable) == (1, 1, 0)

@@ -16,11 +16,11 @@ from runwake_processor.replay.sources import (
     FILE_PARTITION,
     FILE_TOPIC,
     OnProgress,
-    Slices,
     file_slices,
     log_slices,
 )
 from runwake_processor.retention import wait_until_caught_up
+from runwake_processor.store.batching import Slices, decoded_ahead
 from runwake_processor.store.database import Database
 from runwake_processor.store.migrating import is_current
 from runwake_processor.store.positions import Position, read_positions
@@ -54,10 +54,11 @@ async def audit(
 
         async def write(slices: Slices) -> None:
             nonlocal done, events
-            async with aclosing(slices):
-                async for partition, piece in slices:
-                    done += piece.next_offset - scratch.writer.positions[partition].next_offset
-                    events += (await scratch.writer.write({partition: piece})).events
+            async with aclosing(decoded_ahead(slices)) as batches:
+                async for batch in batches:
+                    for partition, piece in batch.items():
+                        done += piece.next_offset - scratch.writer.positions[partition].next_offset
+                    events += (await scratch.writer.write(batch)).events
                     on_progress(done, total)
 
         if export:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from aiokafka import TopicPartition
 
 from runwake_processor.replay.sources import records_in
-from runwake_processor.store.writing import LogRecord
+from runwake_processor.store.batching import LogRecord
 from runwake_runtime.kafka import Kafka
 from runwake_runtime.reading import offset_ranges
 from runwake_schemas import (

@@ -13,10 +13,10 @@ from runwake_processor.replay.sources import (
     FILE_PARTITION,
     FILE_TOPIC,
     OnProgress,
-    Slices,
     file_slices,
     log_slices,
 )
+from runwake_processor.store.batching import Slices, decoded_ahead
 from runwake_processor.store.database import Connection, Database
 from runwake_processor.store.migrating import migrate
 from runwake_processor.store.positions import OvertakenError
@@ -97,12 +97,12 @@ async def _write(
     on_progress: OnProgress,
 ) -> Replayed:
     result, total = Replayed(), sum(map(len, ranges.values()))
-    async with aclosing(slices):
-        async for partition, piece in slices:
+    async with aclosing(decoded_ahead(slices)) as batches:
+        async for batch in batches:
             async with connection.transaction():
                 await origin.hold(database, connection, until, finished=False)
                 try:
-                    tally = await writer.write({partition: piece})
+                    tally = await writer.write(batch)
                 except OvertakenError:
                     raise UserError(f"another replay is writing {place(database)}") from None
             result.events += tally.events

@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 
 from runwake_processor.consuming import BATCH_RECORDS
 from runwake_processor.replay.exports import Export
-from runwake_processor.store.writing import LogRecord, Slice
+from runwake_processor.store.batching import LogRecord, Slice, Slices
 from runwake_runtime.kafka import Kafka
 from runwake_runtime.reading import read_ranges
 from runwake_schemas import Event, UnreadableError, decode_event
@@ -15,7 +15,6 @@ from runwake_schemas import Event, UnreadableError, decode_event
 FILE_TOPIC = "an exported file"
 FILE_PARTITION = -1
 
-Slices = AsyncGenerator[tuple[int, Slice], None]
 OnProgress = Callable[[int, int], None]
 """Takes the offsets done and their total."""
 
@@ -46,12 +45,12 @@ async def log_slices(
             async for records in batches:
                 due = list(takewhile(lambda record: _is_due(record, until), records))
                 if due:
-                    yield partition, Slice(due, due[-1].offset + 1)
+                    yield {partition: Slice(due, due[-1].offset + 1)}
                 if len(due) < len(records):
                     end = records[len(due)].offset
                     break
         if span:
-            yield partition, Slice((), end)
+            yield {partition: Slice((), end)}
 
 
 async def file_slices(export: Export, start: int = 0, until: datetime | None = None) -> Slices:
@@ -59,7 +58,7 @@ async def file_slices(export: Export, start: int = 0, until: datetime | None = N
     lines = export.read(start)
     while batch := list(islice(lines, BATCH_RECORDS)):
         due = [line for line in batch if _is_due(line, until)]
-        yield FILE_PARTITION, Slice(due, batch[-1].offset + 1)
+        yield {FILE_PARTITION: Slice(due, batch[-1].offset + 1)}
 
 
 def _is_due(record: LogRecord, until: datetime | None) -> bool:

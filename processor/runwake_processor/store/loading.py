@@ -42,6 +42,10 @@ def _cache(objects: int) -> TTLCache[Key, RunRecord]:
     return TTLCache(objects, CACHE_SECONDS, getsizeof=lambda run: min(len(run), objects))
 
 
+def _has_no_pods_left(run: RunRecord) -> bool:
+    return all(pod.facts.deleted_at for pod in run.pods.values())
+
+
 class Loader:
     """Its memory holds only while nobody else has written these partitions: `forget` otherwise."""
 
@@ -57,7 +61,8 @@ class Loader:
         """Call once the ledger is saved."""
         long_ago = datetime.now(UTC) - timedelta(seconds=GONE_SECONDS)
         for key, run in ledger.runs.items():
-            if run.facts and run.facts.deleted_at and run.facts.deleted_at < long_ago:
+            deleted_at = run.facts.deleted_at if run.facts else None
+            if deleted_at and (deleted_at < long_ago or _has_no_pods_left(run)):
                 continue
             run.mark_saved()
             (self._ended if run.context.outcome else self._live)[key] = run

@@ -1,12 +1,12 @@
 """The one writer of state: facts, state, history, changes and offsets commit together."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Protocol
 
 from runwake_processor.fold.ledger import Ledger
 from runwake_processor.store import rows
+from runwake_processor.store.batching import Batch, Decoded
 from runwake_processor.store.database import Connection, Database
 from runwake_processor.store.loading import TABLES, Loader
 from runwake_processor.store.outbox import Caused, pack_changes
@@ -16,29 +16,12 @@ from runwake_processor.store.positions import (
     end_frozen_writers,
     move_positions,
     read_positions,
-    record_digest,
 )
 from runwake_processor.store.queries import load_queries
-from runwake_schemas import Event, UnreadableError, clip, decode_event
 
 QUERIES = load_queries(__file__)
-KEPT_RECORD_BYTES = 2**16
 
 Tables = defaultdict[str, list[rows.Row]]
-
-
-class LogRecord(Protocol):
-    @property
-    def offset(self) -> int: ...
-    @property
-    def value(self) -> bytes | None: ...
-
-
-class Slice(NamedTuple):
-    """A partition's next records. `next_offset` may lie past them, beyond transaction markers."""
-
-    records: Sequence[LogRecord]
-    next_offset: int
 
 
 @dataclass
@@ -49,6 +32,12 @@ class Tally:
     unknown: int = 0
     changes: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
+
+    def add(self, piece: Decoded, changes: int) -> None:
+        self.events += len(piece.events)
+        self.unreadable += len(piece.dead_letters)
+        self.unknown += piece.unknown
+        self.changes += changes
 
 
 class Writer:
@@ -84,29 +73,26 @@ class Writer:
             await self._save(tables)
         self.positions[partition] = to
 
-    async def write(self, slices: Mapping[int, Slice]) -> Tally:
+    async def write(self, batch: Batch) -> Tally:
         """Raises OvertakenError, having written nothing, if a stored position has moved."""
         tally = Tally()
         tables: Tables = defaultdict(list)
-        events = {
-            partition: _decode(partition, piece.records, tally, tables)
-            for partition, piece in slices.items()
-        }
-        moved = {partition: self._after(partition, piece) for partition, piece in slices.items()}
+        moved = {partition: self._after(partition, piece) for partition, piece in batch.items()}
         async with self._connection.transaction():
             await move_positions(self._database, self._connection, self.positions, moved)
             ledger = await self._loader.ledger_for(
-                event for decoded in events.values() for _, event in decoded
+                event for piece in batch.values() for _, event in piece.events
             )
-            for partition, decoded in events.items():
+            for partition, piece in batch.items():
                 base = moved[partition].base
                 caused = [
                     (base + offset, change)
-                    for offset, event in decoded
+                    for offset, event in piece.events
                     for change in ledger.apply(event)
                 ]
-                tally.changes += len(caused)
-                self._add_changes(partition, base + moved[partition].next_offset, caused, tables)
+                tally.add(piece, len(caused))
+                tables["dead_letters"] += piece.dead_letters
+                self._add_changes(partition, base + piece.next_offset, caused, tables)
             _add_state(ledger, tables)
             await self._save(tables)
         self.positions.update(moved)
@@ -114,12 +100,11 @@ class Writer:
         tally.duplicates, tally.dropped = ledger.duplicates, ledger.dropped
         return tally
 
-    def _after(self, partition: int, piece: Slice) -> Position:
+    def _after(self, partition: int, piece: Decoded) -> Position:
         position = replace(self.positions[partition], next_offset=piece.next_offset)
-        if not piece.records:
+        if piece.last is None:
             return position
-        last = piece.records[-1]
-        return replace(position, last_offset=last.offset, last_digest=record_digest(last.value))
+        return replace(position, last_offset=piece.last[0], last_digest=piece.last[1])
 
     def _add_changes(self, partition: int, end: int, caused: list[Caused], tables: Tables) -> None:
         tables["history"] += [
@@ -138,29 +123,6 @@ class Writer:
             elif table:
                 sql = self._database.sql(QUERIES[name])
                 await self._connection.execute(sql, *zip(*table, strict=True))
-
-
-def _decode(
-    partition: int, records: Sequence[LogRecord], tally: Tally, tables: Tables
-) -> list[tuple[int, Event]]:
-    events = []
-    for record in records:
-        value = record.value or b""
-        try:
-            event = decode_event(value)
-        except UnreadableError as error:
-            tally.unreadable += 1
-            cause = clip(str(error).replace("\0", "\ufffd"))
-            tables["dead_letters"].append(
-                (partition, record.offset, cause, len(value), value[:KEPT_RECORD_BYTES])
-            )
-        else:
-            if event is None:
-                tally.unknown += 1
-            else:
-                events.append((record.offset, event))
-    tally.events += len(events)
-    return events
 
 
 def _add_state(ledger: Ledger, tables: Tables) -> None:
