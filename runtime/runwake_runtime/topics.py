@@ -38,7 +38,7 @@ def changes_topic(kafka: Kafka) -> Topic:
 
 def state_topic(kafka: Kafka) -> Topic:
     # Small segments, because Kafka never compacts the one that it is writing.
-    settings = {"cleanup.policy": "compact", "segment.bytes": str(16 * 2**20)}
+    settings = {"cleanup.policy": "compact", "segment.bytes": str(2**20)}
     # A tombstone is needed only for as long as loading the topic can take.
     settings["delete.retention.ms"] = str(15 * 60_000)
     return Topic(kafka.state_topic, 6, settings)
