@@ -37,8 +37,8 @@ def _kind_of(resource: str) -> type[Envelope]:
     return EVENT_TYPES[resource.partition(":")[0]]
 
 
-def fingerprint_of(data: object) -> int:
-    return xxh3_64_intdigest(encode(data))
+fingerprint_of = xxh3_64_intdigest
+"""Takes an event's data as JSON."""
 
 
 class Journal:

@@ -18,7 +18,7 @@ from runwake_schemas import HEADERS
 from runwake_watcher import metrics
 from runwake_watcher.journal import Journal
 
-FULL_BATCH = 2000
+FULL_BATCH = 5000
 TRANSACTION_SECONDS = 20
 # A commit costs as much as a hundred events. A few may come at once; a steady flow is paced.
 COMMIT_INTERVAL_SECONDS = 0.25

@@ -9,7 +9,7 @@ from msgspec import Raw
 from xxhash import xxh3_64_intdigest
 
 from runwake_runtime.logs import log
-from runwake_schemas import OUTCOMES, Action, Run, Task, TaskEvent
+from runwake_schemas import OUTCOMES, Action, Run, Task, TaskEvent, encode
 from runwake_watcher import metrics
 from runwake_watcher.decoding import Damaged, Decoder
 from runwake_watcher.engines.contract import (
@@ -82,9 +82,9 @@ class Recorder(ABC):
         if deleted:
             journal.write(self._event_type, self.key, uid, entry, "DELETED", revision, data)
             journal.memory.forget(self.key, uid)
-        elif (fingerprint := fingerprint_of(data)) != entry.fingerprint:
+        elif (fingerprint := fingerprint_of(body := encode(data))) != entry.fingerprint:
             action: Action = "MODIFIED" if uid in self.entries else "ADDED"
-            journal.write(self._event_type, self.key, uid, entry, action, revision, data)
+            journal.write(self._event_type, self.key, uid, entry, action, revision, Raw(body))
             entry.fingerprint, entry.untracked = fingerprint, False
             journal.memory.keep(self.key, uid, entry)
 
@@ -206,9 +206,9 @@ class RunRecorder(Recorder):
         known = journal.memory.tasks.get(uid, {})
         # One event per task and version: a second would be taken for a duplicate.
         for task in {task.id: task for task in tasks}.values():
-            if (fingerprint := fingerprint_of(task)) != known.get(task.id):
+            if (fingerprint := fingerprint_of(body := encode(task))) != known.get(task.id):
                 action: Action = "MODIFIED" if task.id in known else "ADDED"
-                journal.write(TaskEvent, self.key, uid, entry, action, revision, task, task.id)
+                journal.write(TaskEvent, self.key, uid, entry, action, revision, Raw(body), task.id)
                 journal.memory.keep_task(uid, task.id, fingerprint)
                 self._count_unknown(task)
 

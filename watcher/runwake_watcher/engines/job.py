@@ -1,5 +1,6 @@
 """Batch Jobs and CronJobs. A Job gives no verdict per task, so its pods decide."""
 
+from functools import lru_cache
 from typing import Literal
 
 from runwake_schemas import Mark, Run, RunState, Schedule, Time, bounded_id
@@ -71,8 +72,11 @@ def _unmarked_pods(spec: JobSpec) -> Literal["one_task", "task_each"]:
 
 def mark(pod: Metadata) -> Mark | None:
     index = pod.annotations.get(INDEX)
-    if index is None:
-        return None
+    return None if index is None else _mark_of_index(index)
+
+
+@lru_cache(maxsize=4096)
+def _mark_of_index(index: str) -> Mark:
     return Mark(task_id=bounded_id(index), task_name=bounded_id(f"index-{index}"))
 
 
