@@ -22,6 +22,7 @@ QUERIES = read_queries(__file__)
 RUN_STATES = get_args(RunState)
 # What the index of names needs in a search.
 TRIGRAM = re.compile(r"[^\W_]{3}")
+PAIR = re.compile(r"%([A-Za-z0-9]{2})%")
 
 
 class RunKey(Struct):
@@ -54,6 +55,7 @@ class RunFilter:
     since: datetime | None
     until: datetime | None
     deleted: bool | None
+    pair: str | None = None
 
 
 async def provide_filter(
@@ -111,9 +113,11 @@ async def list_runs(
 ) -> Page[Run]:
     """Runs, newest first. `since` and `until` are about when a run was created."""
     async with record.open() as reader:
-        if wanted.labels or TRIGRAM.search(wanted.search or ""):
+        pair = PAIR.fullmatch(wanted.search or "")
+        if wanted.labels or pair or TRIGRAM.search(wanted.search or ""):
             if page := await _recent_page(reader, paging, wanted):
                 return page
+            wanted = replace(wanted, pair=pair[1] if pair else None)
             await reader.rows(QUERIES["gather_then_sort"])
         return await paging.read(reader, Run, RunKey, QUERIES["list"], **asdict(wanted))
 

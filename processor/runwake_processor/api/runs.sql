@@ -14,7 +14,10 @@ AND (:cluster::text IS NULL OR cluster = :cluster)
 AND (:namespace::text IS NULL OR namespace = :namespace)
 AND (:uid::text IS NULL OR uid = :uid)
 AND (:name::text IS NULL OR name = :name)
-AND (:search::text IS NULL OR name || ' ' || coalesce(display_name, '') ILIKE :search)
+AND (:search::text IS NULL OR name || ' ' || coalesce(display_name, '') || ' ' ILIKE :search)
+-- Implied by the search. Two letters are no trigram, but with whatever follows them they are.
+AND (:pair::text IS NULL OR display_name ~ '[^ -~]'
+     OR name || ' ' || coalesce(display_name, '') || ' ' ~* (:pair || '[ -~]'))
 AND (:engine::text IS NULL OR engine = :engine)
 AND CASE WHEN :states::text[] IS NULL THEN true
          WHEN cardinality(:states) = 1 THEN state = (:states)[1]

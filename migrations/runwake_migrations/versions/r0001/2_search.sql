@@ -12,6 +12,7 @@ CREATE INDEX runs_by_engine_run_id ON runs (engine_run_id) WHERE engine_run_id I
 CREATE INDEX runs_by_owner ON runs (owner_uid, created_at) WHERE owner_uid IS NOT NULL;
 CREATE INDEX runs_by_owner_name ON runs (owner_name, created_at) WHERE owner_name IS NOT NULL;
 CREATE INDEX runs_deleted_by_time ON runs (created_at) WHERE deleted_at IS NOT NULL;
+CREATE INDEX runs_named_beyond_ascii ON runs (created_at) WHERE display_name ~ '[^ -~]';
 -- Every search reads a GIN index's whole list of pending entries, so that list is kept short.
 CREATE INDEX runs_by_label ON runs USING gin (labels) WITH (gin_pending_list_limit = 1024);
 
@@ -23,7 +24,7 @@ BEGIN
     EXECUTE format(
         $index$
         CREATE INDEX runs_by_part_of_name ON runs
-        USING gin ((name || ' ' || coalesce(display_name, '')) %s.gin_trgm_ops)
+        USING gin ((name || ' ' || coalesce(display_name, '') || ' ') %s.gin_trgm_ops)
         WITH (gin_pending_list_limit = 1024)
         $index$,
         (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'pg_trgm')
