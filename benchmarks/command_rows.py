@@ -40,7 +40,8 @@ def replay(bench: Bench) -> list[Figure]:
     history, stack = mixed_engines(bench.scaled(REPLAYED_EVENTS)), bench.stack
     with bench.topics() as kafka, fresh_database(stack) as live, fresh_database(stack) as rebuilt:
         events = fill_log(kafka, history.records())
-        processing = ingest(bench, kafka, live, history.ends())
+        processing, peak = ingest(bench, kafka, live, history.ends())
+        [stored] = query(live, SQL["stored"])
         replaying, _ = _timed(bench.settings(kafka, rebuilt), "replay")
         require_ends(rebuilt, history.ends())
         auditing, printed = _timed(bench.settings(kafka, live), "audit", "--output", "json")
@@ -65,6 +66,14 @@ def replay(bench: Bench) -> list[Figure]:
             unit="ms",
             samples=[seconds * 1000 for seconds, _ in findings],
             note=f"It held {findings[0][1]} findings, which are not checked here.",
+        ),
+        Figure(title=f"Processor, peak memory over {events:,} events", unit="MB", samples=[peak]),
+        Figure(
+            title="Database, tables and indexes",
+            unit="bytes per event",
+            samples=[stored["bytes"] / events],
+            note=f"{stored['pods']:,} pods and {stored['tasks']:,} tasks, from events of "
+            f"{sum(len(value) for _, value in history.records()) / events:.0f} bytes.",
         ),
     ]
 

@@ -4,11 +4,12 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 import asyncpg
 import orjson
 
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, megabytes
 from benchmarks.eventlog import ranges_of
 from benchmarks.histories import Ends
 from benchmarks.results import WrongStateError, require_equal
@@ -22,6 +23,11 @@ SQL = load_queries(__file__)
 STALL_SECONDS = 120
 
 Offsets = dict[int, int]
+
+
+class Ingested(NamedTuple):
+    seconds: float
+    peak_megabytes: float
 
 
 def sample_offsets(
@@ -59,16 +65,17 @@ def seconds_to_catch_up(processor: Service, kafka: Kafka, database_url: str) -> 
     return seen[-1][0] - seen[0][0]
 
 
-def ingest(bench: Bench, kafka: Kafka, database_url: str, ends: Ends) -> float:
-    """The seconds that a new processor takes over the log."""
+def ingest(bench: Bench, kafka: Kafka, database_url: str, ends: Ends) -> Ingested:
+    """What a new processor needs to fold the log."""
     processor = bench.processor(kafka, database_url)
     processor.launch()
     try:
         seconds = seconds_to_catch_up(processor, kafka, database_url)
+        peak = megabytes(processor, peak=True)
     finally:
         processor.stop()
     require_ends(database_url, ends)
-    return seconds
+    return Ingested(seconds, peak)
 
 
 def require_ends(database_url: str, ends: Ends) -> None:

@@ -26,7 +26,7 @@ def throughput(bench: Bench) -> list[Figure]:
 
         def processor() -> float:
             with fresh_database(bench.stack) as url:
-                return events / ingest(bench, kafka, url, history.ends())
+                return events / ingest(bench, kafka, url, history.ends()).seconds
 
         ours, singly, batched = bench.alternate(
             processor,
@@ -97,7 +97,7 @@ def _cost_when_empty(bench: Bench, history: History) -> float:
 def _cost(bench: Bench, history: History, database_url: str) -> float:
     with bench.topics() as kafka:
         events = fill_log(kafka, history.records())
-        seconds = ingest(bench, kafka, database_url, history.ends())
+        seconds = ingest(bench, kafka, database_url, history.ends()).seconds
     query(database_url, SQL["forget_log"])
     return seconds / events * 1e6
 
