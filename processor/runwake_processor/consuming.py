@@ -30,6 +30,8 @@ from runwake_runtime.reading import offset_ranges
 
 PART = "ingestion"
 BATCH_RECORDS = 20_000
+# A batch from one partition holds more events of each run, and so writes fewer rows.
+BATCH_FETCH_BYTES = 2**20
 POLL_MS = 500
 CHECK_SECONDS = 3
 CHECK_DEADLINE_SECONDS = 5
@@ -74,7 +76,9 @@ class Ingestion:
         group = self._kafka.name("processor")
         async with (
             self._database.connection() as connection,
-            self._kafka.consumer(group_id=group, **GROUP) as consumer,
+            self._kafka.consumer(
+                group_id=group, max_partition_fetch_bytes=BATCH_FETCH_BYTES, **GROUP
+            ) as consumer,
         ):
             writer, assignment = (
                 Writer(self._database, connection, feed=True),

@@ -21,6 +21,8 @@ from runwake_runtime.kafka_security import Security
 
 # Below the broker's default limit of about 1 MiB for one batch.
 BATCH_BYTES = 900_000
+# Events compress about tenfold, so this is some thousands of them.
+FETCH_BYTES = 2**18
 REQUEST_SECONDS = 15
 STOP_SECONDS = 2
 
@@ -79,8 +81,7 @@ class Kafka:
             "auto_offset_reset": "none",
             "isolation_level": "read_committed",
             "fetch_max_wait_ms": 2000,
-            # Events compress about tenfold, so this is some thousands of them.
-            "max_partition_fetch_bytes": 2**18,
+            "max_partition_fetch_bytes": FETCH_BYTES,
         }
         client = AIOKafkaConsumer(**self._options() | safe | options)
         async with self._started(client, client.stop):

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from aiokafka import ConsumerRecord, TopicPartition
 from aiokafka.errors import UnknownTopicOrPartitionError
 
-from runwake_runtime.kafka import Kafka
+from runwake_runtime.kafka import FETCH_BYTES, Kafka
 
 # An open transaction of a dead writer holds readers back for up to a minute.
 STALL_SECONDS = 90
@@ -26,13 +26,15 @@ async def offset_ranges(kafka: Kafka, topic: str) -> dict[int, range]:
 
 
 async def read_ranges(
-    kafka: Kafka, topic: str, ranges: dict[int, range]
+    kafka: Kafka, topic: str, ranges: dict[int, range], fetch_bytes: int = FETCH_BYTES
 ) -> AsyncIterator[tuple[int, list[ConsumerRecord]]]:
     """Yield (partition, records) until every committed record in the ranges has been given."""
     unread = {TopicPartition(topic, number): span for number, span in ranges.items() if span}
     if not unread:
         return
-    async with kafka.consumer(fetch_max_wait_ms=20) as consumer:
+    async with kafka.consumer(
+        fetch_max_wait_ms=20, max_partition_fetch_bytes=fetch_bytes
+    ) as consumer:
         consumer.assign(list(unread))
         for partition, span in unread.items():
             consumer.seek(partition, span.start)

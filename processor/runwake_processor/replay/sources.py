@@ -5,7 +5,7 @@ from contextlib import aclosing, suppress
 from datetime import datetime
 from itertools import islice, takewhile
 
-from runwake_processor.consuming import BATCH_RECORDS
+from runwake_processor.consuming import BATCH_FETCH_BYTES, BATCH_RECORDS
 from runwake_processor.replay.exports import Export
 from runwake_processor.store.batching import LogRecord, Slice, Slices
 from runwake_runtime.kafka import Kafka
@@ -28,7 +28,7 @@ def event_in(record: LogRecord) -> Event | None:
 async def records_in(
     kafka: Kafka, partition: int, span: range
 ) -> AsyncGenerator[list[LogRecord], None]:
-    fetches = read_ranges(kafka, kafka.events_topic, {partition: span})
+    fetches = read_ranges(kafka, kafka.events_topic, {partition: span}, BATCH_FETCH_BYTES)
     async with aclosing(fetches):  # type: ignore[type-var]
         async for _, records in fetches:
             for start in range(0, len(records), BATCH_RECORDS):
