@@ -36,25 +36,34 @@ FINDINGS_REQUESTS, API_RUNS = 10, 1_000_000
 
 
 def replay(bench: Bench) -> list[Figure]:
-    """One round only, as each step takes long enough to be steady."""
     history, stack = mixed_engines(bench.scaled(REPLAYED_EVENTS)), bench.stack
-    with bench.topics() as kafka, fresh_database(stack) as live, fresh_database(stack) as rebuilt:
+    with bench.topics() as kafka, fresh_database(stack) as live:
         events = fill_log(kafka, history.records())
-        processing, peak = ingest(bench, kafka, live, history.ends())
+
+        def processor() -> float:
+            with fresh_database(stack) as url:
+                return ingest(bench, kafka, url, history.ends()).seconds
+
+        def command() -> float:
+            with fresh_database(stack) as url:
+                seconds, _ = _timed(bench.settings(kafka, url), "replay")
+                require_ends(url, history.ends())
+            return seconds
+
+        processing, replaying = bench.alternate(processor, command)
+        peak = ingest(bench, kafka, live, history.ends()).peak_megabytes
         [stored] = query(live, SQL["stored"])
-        replaying, _ = _timed(bench.settings(kafka, rebuilt), "replay")
-        require_ends(rebuilt, history.ends())
         auditing, printed = _timed(bench.settings(kafka, live), "audit", "--output", "json")
         verdict = {key: orjson.loads(printed)[key] for key in ("verdict", "events", "runs")}
         runs = len(history.ends())
         require_equal("the audit", verdict, {"verdict": "equal", "events": events, "runs": runs})
-        with bench.processor(kafka, rebuilt) as processor:
-            findings = [
-                _request(f"{processor.url}/api/v1/findings") for _ in range(FINDINGS_REQUESTS)
-            ]
-    beside = {"unit": "s", "peer": "the live processor", "peer_samples": [processing]}
+        with bench.processor(kafka, live) as server:
+            findings = [_request(f"{server.url}/api/v1/findings") for _ in range(FINDINGS_REQUESTS)]
+    beside = {"unit": "s", "peer": "the live processor", "peer_samples": processing}
     return [
-        Figure(title=f"Replay of {events:,} events", samples=[replaying], **beside),
+        Figure(
+            title=f"Replay of {events:,} events", samples=replaying, target=("at most", 1), **beside
+        ),
         Figure(
             title=f"Audit of {events:,} events",
             samples=[auditing],
