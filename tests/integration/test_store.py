@@ -146,3 +146,17 @@ async def test_unknown_subjects_and_fields_are_ignored(database_url, log):
     async with writer_in(Database(database_url)) as writer:
         tally = await writer.write(await batch_of(values, 0, 2))
     assert (tally.unknown, tally.events, tally.unreadable) == (1, 1, 0)
+
+
+async def test_no_table_is_read_whole_after_statistics_from_a_single_run(database_url, log):
+    database, first = Database(database_url), records_of(recording("argo/pod-gc"))
+    scans = "SELECT sum(seq_scan) FROM pg_stat_xact_user_tables WHERE relname = ANY($1)"
+    await store(database, first)
+    async with database.connection() as connection:
+        await connection.execute("ANALYZE")
+        writer = Writer(database, connection, feed=True)
+        await writer.locate("events", {0: 0})
+        async with connection.transaction():
+            await writer.write(await batch_of(first + log, len(first), len(first + log)))
+            assert await connection.fetchval(scans, ["runs", "tasks", "pods"]) == 0
+            assert await connection.fetchval("SHOW enable_seqscan") == "on"

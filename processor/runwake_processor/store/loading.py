@@ -93,7 +93,10 @@ class Loader:
     async def _runs(self, keys: set[Key]) -> dict[Key, RunRecord]:
         found: defaultdict[Key, list[list[Any]]] = defaultdict(lambda: [[], [], []])
         namespaces = {}
-        for uid, cluster, kind, packed, namespace in await self._fetch("runs", keys):
+        await self._connection.execute(QUERIES["by_key_only"])
+        rows = await self._fetch("runs", keys)
+        await self._connection.execute(QUERIES["by_any_plan"])
+        for uid, cluster, kind, packed, namespace in rows:
             found[uid, cluster][kind].append(_UNPACK[kind](packed))
             namespaces[uid, cluster] = namespace
         runs = {}

@@ -15,6 +15,14 @@ CROSS JOIN LATERAL (
     OFFSET 0
 ) AS found
 
+-- name: by_key_only
+-- Statistics taken while one run filled a table would have it read whole, for each wanted run.
+SET LOCAL enable_seqscan = off
+
+-- name: by_any_plan
+-- The transaction may go on, as an audit's does.
+SET LOCAL enable_seqscan = DEFAULT
+
 -- name: schedules
 -- The facts of the given schedules.
 SELECT facts FROM $schema.schedules
