@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 import re
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -176,19 +176,22 @@ def _send_without_creating(connection: Any, request: Any, **options: Any) -> Any
 
 async def _release(client: Any, stop: Any) -> None:
     """Stop a client even while the broker is down, when aiokafka's own stop() hangs."""
-    stopping = asyncio.ensure_future(stop())
-    await asyncio.wait([stopping], timeout=STOP_SECONDS)
-    if stopping.done() and not stopping.cancelled() and stopping.exception() is None:
+    if await _ends_well(stop()):
         return
-    stopping.cancel()
     for name in ("_sender", "_coordinator", "_fetcher"):
         for value in vars(getattr(client, name, None) or client).values():
             for task in value if isinstance(value, set) else [value]:
                 if isinstance(task, asyncio.Task):
                     task.cancel()
-    with contextlib.suppress(*KAFKA_FAULTS):
-        async with asyncio.timeout(STOP_SECONDS):
-            await _network_of(client).close()
+    await _ends_well(_network_of(client).close())
+
+
+async def _ends_well(step: Awaitable[None]) -> bool:
+    """In a task of its own: aiokafka lets cancellations out, which would pass for the caller's."""
+    task = asyncio.ensure_future(step)
+    await asyncio.wait([task], timeout=STOP_SECONDS)
+    task.cancel()
+    return task.done() and not task.cancelled() and task.exception() is None
 
 
 def partition_for(key: bytes, partitions: int) -> int:
