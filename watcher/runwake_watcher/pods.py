@@ -106,11 +106,8 @@ def _read_progress(pod: Pod, status: PodStatus, main: Sequence[ContainerStatus])
 def _exit(
     status: PodStatus, main: Sequence[ContainerStatus], restart_policy: str, disruption: str | None
 ) -> Exit | None:
-    ended, failure = [], None
-    for container in main:
-        if end := container.state.terminated:
-            ended.append(end)
-            failure = failure or (end if end.exit_code else None)
+    ended = [end for container in main if (end := container.state.terminated)]
+    failure = next((end for end in ended if end.exit_code), None) if ended else None
     all_ended = bool(ended) and len(ended) == len(main)
     if status.phase not in ("Succeeded", "Failed"):
         restarts = restart_policy == "Always" or (restart_policy == "OnFailure" and failure)
@@ -118,7 +115,7 @@ def _exit(
             return None
     elif status.phase == "Failed" and not all_ended and not failure:
         failure = _any_failure(status)
-    last = failure or (ended[0] if len(ended) == 1 else max(ended, key=_finish_order, default=None))
+    last = failure or max(ended, key=_finish_order, default=None)
     succeeded = not failure and (all_ended or status.phase == "Succeeded")
     interruption = disruption or POD_REASONS.get(status.reason or "")
     if interruption:
