@@ -1409,6 +1409,12 @@ components:
           - $ref: '#/components/schemas/Blocked'
           - type: 'null'
           default: null
+        run_created_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
       required:
       - id
       - time

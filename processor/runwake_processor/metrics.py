@@ -3,9 +3,11 @@
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from runwake_processor.store.writing import Tally
+from runwake_runtime.bugs import BUGS
 
 REGISTRY = CollectorRegistry()
 ProcessCollector(registry=REGISTRY)
+REGISTRY.register(BUGS)
 
 
 def _counter(name: str, meaning: str, *labels: str) -> Counter:

@@ -1,15 +1,24 @@
 """Whether a service is ready, and the socket on which it says so."""
 
 import socket
+import time
 
 from runwake_runtime.errors import UserError
 
+# Longer than a part needs to start again and meet the same bug, so readiness does not flap.
+FAILURE_SECONDS = 30
+
 
 class Readiness:
-    """Ready when no part of the service has a complaint."""
+    """Ready when no part of the service has a complaint, or has lately failed."""
 
     def __init__(self) -> None:
         self._complaints: dict[str, str] = {}
+        self._failed_at: dict[str, float] = {}
+
+    def fail(self, part: str) -> None:
+        """Unlike a complaint, this is not cleared by the part. It wears off."""
+        self._failed_at[part] = time.monotonic()
 
     def complain(self, part: str, complaint: str) -> None:
         self._complaints[part] = complaint
@@ -19,9 +28,14 @@ class Readiness:
 
     def answer(self) -> tuple[int, str]:
         """The status code and text for /readyz."""
-        if not self._complaints:
+        complaints = self._complaints | {
+            part: "it failed unexpectedly; the log has the traceback"
+            for part, failed_at in self._failed_at.copy().items()
+            if time.monotonic() - failed_at < FAILURE_SECONDS
+        }
+        if not complaints:
             return 200, "ready\n"
-        return 503, "".join(f"{part}: {text}\n" for part, text in self._complaints.items())
+        return 503, "".join(f"{part}: {text}\n" for part, text in complaints.items())
 
 
 def listen_on(address: str) -> socket.socket:

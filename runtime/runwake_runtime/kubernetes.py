@@ -23,6 +23,7 @@ from runwake_runtime.kubernetes_client import (
 CONNECT_SECONDS = 5
 READ_SECONDS = 30
 EXEC_PLUGIN_SECONDS = 60
+JSON = "application/json"
 POD_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
@@ -87,6 +88,7 @@ class Kubernetes:
         query: Mapping[str, Any] | None = None,
         body: Any = None,
         read_seconds: float = READ_SECONDS,
+        accept: str = JSON,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A successful response whose body is still unread. Any failure is an OutageError."""
         client: Any = await self._connected()
@@ -95,7 +97,7 @@ class Kubernetes:
                 path,
                 method,
                 query_params=[pair for pair in (query or {}).items() if pair[1] is not None],
-                header_params={"Accept": "application/json"},
+                header_params={"Accept": accept},
                 body=body,
                 auth_settings=["BearerToken"],
                 _preload_content=False,

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 import tenacity
 import uvloop
 
-from runwake_runtime.errors import OutageError
+from runwake_runtime.bugs import report_bug
+from runwake_runtime.errors import OutageError, UserError
 from runwake_runtime.health import Readiness
 from runwake_runtime.logs import log
 
@@ -77,16 +78,29 @@ async def at_start(step: Callable[[], Awaitable[T]]) -> T:
 async def outlast_outages(
     part: str, work: Callable[[], Awaitable[None]], readiness: Readiness
 ) -> None:
-    """Start `work` anew after each outage. It clears its complaint once it is working."""
+    """Start `work` anew after each outage. It clears its complaint once it is working.
+
+    A bug is reported as one, and then tried again too, so that the other parts go on serving.
+    Only a UserError, such as a wrong setting, ends the service.
+    """
+
+    def is_worth_retrying(error: BaseException) -> bool:
+        if isinstance(error, UserError):
+            return isinstance(error, OutageError)
+        return isinstance(error, Exception)
 
     def report(state: tenacity.RetryCallState) -> None:
-        readiness.complain(part, "waiting out an outage")
-        cause = state.outcome.exception() if state.outcome else None
-        log.warning("waiting out an outage", part=part, cause=str(cause))
+        error = state.outcome.exception() if state.outcome else None
+        if isinstance(error, OutageError):
+            readiness.complain(part, "waiting out an outage")
+            log.warning("waiting out an outage", part=part, cause=str(error))
+        elif error:
+            readiness.fail(part)
+            report_bug(part, error)
 
     readiness.complain(part, "starting")
     async for attempt in tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_exception_type(OutageError),
+        retry=tenacity.retry_if_exception(is_worth_retrying),
         wait=tenacity.wait_random_exponential(multiplier=0.25, max=LONGEST_BACKOFF_SECONDS),
         before_sleep=report,
     ):

@@ -56,6 +56,7 @@ class Change(Struct, kw_only=True, gc=False):
     task_name: str | None = None
     pod: str | None = None
     blocked: Blocked | None = None
+    run_created_at: Time | None = None
 
 
 class ChangeEvent(Struct, kw_only=True, tag_field="type", tag="io.runwake.v1.change"):

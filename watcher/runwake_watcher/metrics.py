@@ -8,8 +8,11 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollecto
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
+from runwake_runtime.bugs import BUGS
+
 REGISTRY = CollectorRegistry()
 ProcessCollector(registry=REGISTRY)
+REGISTRY.register(BUGS)
 
 
 def _counter(name: str, meaning: str, *labels: str) -> Counter:

@@ -247,6 +247,7 @@ class RunRecord(Membership):
             final=state in OUTCOMES,
             backfill=event.backfill,
             event_id=event.id,
+            run_created_at=facts.view.created_at or facts.first_seen_at,
         )
         self.changes.append(change)
         return change

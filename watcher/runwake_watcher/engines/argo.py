@@ -164,6 +164,7 @@ ENGINE = Engine(
     read_workflow,
     mark,
     main_containers,
+    other_names=("kubeflow",),
 )
 SCHEDULER = Scheduler(
     Resource("argoproj.io", "v1alpha1", "cronworkflows", "CronWorkflow"),

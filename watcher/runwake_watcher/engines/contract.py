@@ -94,6 +94,7 @@ class Engine(Generic[T]):
     contract's limits. `main_containers` picks, from a pod's several containers, those whose
     exit is its outcome. An engine with no fixed shape sets `decode` to build one from JSON.
     `runs_services` says that its pods may have restartPolicy Always, where an exit ends nothing.
+    `other_names` lists what else `read` may put in a run's `engine`.
     """
 
     name: str
@@ -104,6 +105,7 @@ class Engine(Generic[T]):
     main_containers: Callable[[Metadata, Sequence[str]], Sequence[str]] = usual_main_containers
     decode: Callable[[Raw], T] | None = None
     runs_services: bool = False
+    other_names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
