@@ -102,6 +102,36 @@ channels:
               type: string
               description: 'The cluster''s name, a slash and a uid: the run''s, for
                 whatever belongs to a run.'
+      PulseEvent:
+        name: io.runwake.v1.pulse
+        headers:
+          type: object
+          properties:
+            content-type:
+              const: application/cloudevents+json
+        payload:
+          $ref: '#/components/schemas/PulseEvent'
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: 'The cluster''s name, a slash and a uid: the run''s, for
+                whatever belongs to a run.'
+      RollCallEvent:
+        name: io.runwake.v1.rollcall
+        headers:
+          type: object
+          properties:
+            content-type:
+              const: application/cloudevents+json
+        payload:
+          $ref: '#/components/schemas/RollCallEvent'
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: 'The cluster''s name, a slash and a uid: the run''s, for
+                whatever belongs to a run.'
   changes:
     address: '{prefix}.changes'
     description: Each actionable change once, in order within its run.
@@ -202,6 +232,15 @@ components:
         backfill:
           type: boolean
           default: false
+        restated:
+          type: boolean
+          default: false
+        clusterid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
         data:
           anyOf:
           - $ref: '#/components/schemas/Run'
@@ -429,6 +468,15 @@ components:
         backfill:
           type: boolean
           default: false
+        restated:
+          type: boolean
+          default: false
+        clusterid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
         data:
           $ref: '#/components/schemas/Task'
       required:
@@ -608,6 +656,15 @@ components:
         backfill:
           type: boolean
           default: false
+        restated:
+          type: boolean
+          default: false
+        clusterid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
         data:
           anyOf:
           - $ref: '#/components/schemas/Pod'
@@ -894,6 +951,15 @@ components:
         backfill:
           type: boolean
           default: false
+        restated:
+          type: boolean
+          default: false
+        clusterid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
         data:
           anyOf:
           - $ref: '#/components/schemas/Schedule'
@@ -1018,6 +1084,15 @@ components:
         backfill:
           type: boolean
           default: false
+        restated:
+          type: boolean
+          default: false
+        clusterid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
         data:
           anyOf:
           - $ref: '#/components/schemas/Volume'
@@ -1071,7 +1146,8 @@ components:
       required: []
     CoverageEvent:
       title: CoverageEvent
-      description: '`subject` is the cluster''s name, and `revision` counts the reports.'
+      description: '`subject` is the cluster''s name, and `revision` rises with each
+        report. So in the next two.'
       type: object
       properties:
         type:
@@ -1137,6 +1213,15 @@ components:
         backfill:
           type: boolean
           default: false
+        restated:
+          type: boolean
+          default: false
+        clusterid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
         data:
           $ref: '#/components/schemas/Coverage'
       required:
@@ -1249,6 +1334,364 @@ components:
       - resource
       - reason
       - until
+    PulseEvent:
+      title: PulseEvent
+      type: object
+      properties:
+        type:
+          enum:
+          - io.runwake.v1.pulse
+        specversion:
+          enum:
+          - '1.0'
+        id:
+          type: string
+          maxLength: 128
+        source:
+          type: string
+          maxLength: 256
+        time:
+          type: string
+          format: date-time
+        subject:
+          type: string
+          maxLength: 128
+        action:
+          enum:
+          - ADDED
+          - DELETED
+          - MODIFIED
+        cluster:
+          type: string
+          maxLength: 128
+        epoch:
+          type: integer
+          minimum: -2147483648
+          maximum: 2147483647
+        revision:
+          type: string
+          pattern: ^[0-9]{1,19}$
+        namespace:
+          type: string
+          maxLength: 128
+          default: ''
+        name:
+          type: string
+          maxLength: 256
+          default: ''
+        resource:
+          type: string
+          maxLength: 256
+          default: ''
+        runuid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        inferred:
+          type: boolean
+          default: false
+        untracked:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        backfill:
+          type: boolean
+          default: false
+        restated:
+          type: boolean
+          default: false
+        clusterid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        data:
+          $ref: '#/components/schemas/Pulse'
+      required:
+      - type
+      - specversion
+      - id
+      - source
+      - time
+      - subject
+      - action
+      - cluster
+      - epoch
+      - revision
+      - data
+    Pulse:
+      title: Pulse
+      description: 'What a reader needs in order to know whether its own picture is
+        whole and current.
+
+
+        Both lists go by partition. `statement` holds the first and last offset of
+        the stretch in
+
+        which every live object was published, and is empty while that is still being
+        done. A reader
+
+        that has read past the offsets in `written` knows of every change to a run
+        object up to
+
+        `seen_until`. `first` says that the watcher remembers no earlier report.'
+      type: object
+      properties:
+        statement:
+          type: array
+          items:
+            type: array
+            minItems: 2
+            maxItems: 2
+            prefixItems:
+            - type: integer
+              minimum: 0
+              maximum: 9223372036854775807
+            - type: integer
+              minimum: 0
+              maximum: 9223372036854775807
+            items: false
+          default: []
+        written:
+          type: array
+          items:
+            type: integer
+            minimum: 0
+            maximum: 9223372036854775807
+          default: []
+        seen_until:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        first:
+          type: boolean
+          default: false
+      required: []
+    RollCallEvent:
+      title: RollCallEvent
+      type: object
+      properties:
+        type:
+          enum:
+          - io.runwake.v1.rollcall
+        specversion:
+          enum:
+          - '1.0'
+        id:
+          type: string
+          maxLength: 128
+        source:
+          type: string
+          maxLength: 256
+        time:
+          type: string
+          format: date-time
+        subject:
+          type: string
+          maxLength: 128
+        action:
+          enum:
+          - ADDED
+          - DELETED
+          - MODIFIED
+        cluster:
+          type: string
+          maxLength: 128
+        epoch:
+          type: integer
+          minimum: -2147483648
+          maximum: 2147483647
+        revision:
+          type: string
+          pattern: ^[0-9]{1,19}$
+        namespace:
+          type: string
+          maxLength: 128
+          default: ''
+        name:
+          type: string
+          maxLength: 256
+          default: ''
+        resource:
+          type: string
+          maxLength: 256
+          default: ''
+        runuid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        inferred:
+          type: boolean
+          default: false
+        untracked:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        backfill:
+          type: boolean
+          default: false
+        restated:
+          type: boolean
+          default: false
+        clusterid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        data:
+          $ref: '#/components/schemas/RollCall'
+      required:
+      - type
+      - specversion
+      - id
+      - source
+      - time
+      - subject
+      - action
+      - cluster
+      - epoch
+      - revision
+      - data
+    RollCall:
+      title: RollCall
+      description: 'Which objects exist. One that a reader knows from a listed scope,
+        and is not here, is gone.
+
+
+        A record speaks only for the keys that hash to `partition` of `partitions`
+        and, among those,
+
+        for the uids whose digest leaves `part` when divided by `parts`. `present`
+        and `passed_over`
+
+        are uid digests of 8 bytes each; the second are objects that exist but are
+        not followed.
+
+        An object that no scope covers is untracked for the reason `uncovered`. `cluster_ids`
+        are the
+
+        values that `clusterid` may have for this cluster, which the watcher has followed
+        since the
+
+        epoch `known_since`.'
+      type: object
+      properties:
+        partition:
+          type: integer
+          minimum: -2147483648
+          maximum: 2147483647
+        partitions:
+          type: integer
+          minimum: 1
+          maximum: 2147483647
+        part:
+          type: integer
+          minimum: -2147483648
+          maximum: 2147483647
+          default: 0
+        parts:
+          type: integer
+          minimum: 1
+          maximum: 2147483647
+          default: 1
+        scopes:
+          type: array
+          items:
+            $ref: '#/components/schemas/CalledScope'
+          default: []
+        uncovered:
+          type: string
+          maxLength: 128
+          default: out_of_scope
+        present:
+          type: string
+          contentEncoding: base64
+          default: ''
+        passed_over:
+          type: string
+          contentEncoding: base64
+          default: ''
+        cluster_ids:
+          type: array
+          items:
+            type: string
+            maxLength: 128
+          default: []
+        known_since:
+          type: integer
+          minimum: -2147483648
+          maximum: 2147483647
+          default: 0
+      required:
+      - partition
+      - partitions
+    CalledScope:
+      title: CalledScope
+      description: 'What a roll call says of one resource, in some namespaces or,
+        if none is named, in all.
+
+
+        With `revision`, it was listed whole at that resourceVersion. With `untracked`,
+        it can''t be
+
+        read. With neither, this roll call says nothing about it. `engines` are the
+        values that
+
+        `engine` has in its runs.'
+      type: object
+      properties:
+        subject:
+          enum:
+          - pod
+          - run
+          - schedule
+          - volume
+        resource:
+          type: string
+          maxLength: 256
+        kind:
+          type: string
+          maxLength: 256
+        engines:
+          type: array
+          items:
+            type: string
+            maxLength: 128
+          default: []
+        namespaces:
+          type: array
+          items:
+            type: string
+            maxLength: 256
+          default: []
+        revision:
+          anyOf:
+          - type: string
+            pattern: ^[0-9]{1,19}$
+          - type: 'null'
+          default: null
+        untracked:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+      required:
+      - subject
+      - resource
+      - kind
     ChangeEvent:
       title: ChangeEvent
       description: A change as a CloudEvent. `subject` is the run's uid.

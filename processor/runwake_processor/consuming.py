@@ -16,22 +16,28 @@ from aiokafka.errors import (
     OffsetOutOfRangeError,
 )
 
-from runwake_processor import metrics
+from runwake_processor import metrics, sole_database
 from runwake_processor.continuity import find_losses
-from runwake_processor.store.batching import Batch, Slice, Slices, decoded_ahead
+from runwake_processor.replay.origin import take_over
+from runwake_processor.store.batching import (
+    BATCH_FETCH_BYTES,
+    BATCH_RECORDS,
+    Batch,
+    Slice,
+    Slices,
+    decoded_ahead,
+)
 from runwake_processor.store.database import Database
-from runwake_processor.store.positions import OvertakenError
+from runwake_processor.store.migrating import migrate
+from runwake_processor.store.positions import OvertakenError, Position, read_identity
 from runwake_processor.store.writing import Writer
-from runwake_runtime.errors import UserError
+from runwake_runtime.errors import OutageError, UserError
 from runwake_runtime.health import Readiness
 from runwake_runtime.kafka import Kafka
 from runwake_runtime.logs import log
 from runwake_runtime.reading import offset_ranges
 
 PART = "ingestion"
-BATCH_RECORDS = 20_000
-# A batch from one partition holds more events of each run, and so writes fewer rows.
-BATCH_FETCH_BYTES = 2**20
 POLL_MS = 500
 CHECK_SECONDS = 3
 CHECK_DEADLINE_SECONDS = 5
@@ -69,40 +75,69 @@ class Ingestion:
         self._kafka, self._database, self._readiness = kafka, database, readiness
         self._accept_loss = accept_loss
         self._on_changes = on_changes
+        self._identity = ""
         self.partitions: list[TopicPartition] = []
+
+    async def prepare(self) -> None:
+        """Call before serving, so that no answer is given from a record that hides a loss."""
+        async with self._database.connection() as connection:
+            identity = await read_identity(self._database, connection)
+            await sole_database.wait_for_others_to_leave(self._kafka, identity)
+            await take_over(self._kafka, self._database, self._accept_loss)
+            await self._find_positions(Writer(self._database, connection, feed=True))
 
     async def run(self) -> None:
         """Returns only by an error; after an OutageError, call it again."""
-        group = self._kafka.name("processor")
-        async with (
-            self._database.connection() as connection,
-            self._kafka.consumer(
-                group_id=group, max_partition_fetch_bytes=BATCH_FETCH_BYTES, **GROUP
-            ) as consumer,
-        ):
-            writer, assignment = (
-                Writer(self._database, connection, feed=True),
-                _Assignment(consumer),
-            )
-            consumer.subscribe([self._kafka.events_topic], listener=assignment)
-            async with asyncio.timeout(60):
-                await assignment.changed.wait()
-            while True:
-                assignment.changed.clear()
+        # A database restored from a backup may be from before the last migration.
+        await migrate(self._database)
+        async with self._database.connection() as connection:
+            self._identity = await read_identity(self._database, connection)
+            await sole_database.require_no_other(self._kafka, self._identity)
+            await take_over(self._kafka, self._database, self._accept_loss)
+            async with self._kafka.consumer(
+                group_id=self._kafka.name(sole_database.GROUP),
+                client_id=sole_database.CLIENT_PREFIX + self._identity,
+                max_partition_fetch_bytes=BATCH_FETCH_BYTES,
+                **GROUP,
+            ) as consumer:
                 try:
-                    await self._locate(consumer, writer, assignment)
-                    await self._consume(consumer, writer, assignment)
-                except OvertakenError:
-                    metrics.OVERTAKEN.inc()
-                    log.info("the stored offsets have moved; going on from them")
-                except (OffsetOutOfRangeError, NoOffsetForPartitionError, IllegalStateError):
-                    await asyncio.sleep(POLL_MS / 1000)
+                    await self._follow(consumer, Writer(self._database, connection, feed=True))
+                finally:
+                    self.partitions = []
+
+    async def _follow(self, consumer: AIOKafkaConsumer, writer: Writer) -> None:
+        assignment = _Assignment(consumer)
+        consumer.subscribe([self._kafka.events_topic], listener=assignment)
+        async with asyncio.timeout(60):
+            await assignment.changed.wait()
+        while True:
+            assignment.changed.clear()
+            try:
+                await self._locate(consumer, writer, assignment)
+                await self._consume(consumer, writer, assignment)
+            except OvertakenError:
+                metrics.OVERTAKEN.inc()
+                log.info("the stored offsets have moved; going on from them")
+            except (OffsetOutOfRangeError, NoOffsetForPartitionError, IllegalStateError):
+                await asyncio.sleep(POLL_MS / 1000)
 
     async def _locate(
         self, consumer: AIOKafkaConsumer, writer: Writer, assignment: _Assignment
     ) -> None:
-        topic = self._kafka.events_topic
+        await sole_database.require_no_other(self._kafka, self._identity)
         self.partitions = sorted(consumer.assignment())
+        positions = await self._find_positions(writer)
+        self._accept_loss = False
+        if not assignment.changed.is_set():
+            for partition in self.partitions:
+                consumer.seek(partition, positions[partition.partition].next_offset)
+                consumer.resume(partition)
+            metrics.LAG.clear()
+            log.info("consuming", partitions=[each.partition for each in self.partitions])
+            self._readiness.clear(PART)
+
+    async def _find_positions(self, writer: Writer) -> dict[int, Position]:
+        topic = self._kafka.events_topic
         with self._database.faults_as_outages():
             known = await writer.stored_positions()
         if foreign := {position.topic for position in known.values()} - {topic}:
@@ -125,15 +160,10 @@ class Ingestion:
             for loss in losses:
                 if positions[loss.partition] == known[loss.partition]:
                     log.warning("going on without lost events", cause=loss.cause)
-                    await writer.skip(loss.partition, loss.resume_at, loss.cause)
-        self._accept_loss = False
-        if not assignment.changed.is_set():
-            for partition in self.partitions:
-                consumer.seek(partition, positions[partition.partition].next_offset)
-                consumer.resume(partition)
-            metrics.LAG.clear()
-            log.info("consuming", partitions=[each.partition for each in self.partitions])
-            self._readiness.clear(PART)
+                    # Another replica that is starting may have skipped them just now.
+                    with contextlib.suppress(OvertakenError):
+                        await writer.skip(loss.partition, loss.resume_at, loss.cause)
+        return positions
 
     async def _consume(
         self, consumer: AIOKafkaConsumer, writer: Writer, assignment: _Assignment
@@ -177,6 +207,9 @@ class Ingestion:
         with self._database.faults_as_outages():
             async with asyncio.timeout(CHECK_DEADLINE_SECONDS):
                 stored = await writer.stored_positions()
+                identity = await read_identity(self._database, writer.connection)
+        if identity != self._identity:  # Behind a pooler, a connection outlives its server.
+            raise OutageError(str(self._database), "it was restarted or replaced")
         if any(stored.get(each.partition) != writer.positions[each.partition] for each in offsets):
             raise OvertakenError
         async with asyncio.timeout(CHECK_DEADLINE_SECONDS):

@@ -8,7 +8,6 @@ from runwake_processor.api.access_settings import AccessSettings
 from runwake_processor.api.serving import serving
 from runwake_processor.consuming import PART, Ingestion
 from runwake_processor.relaying import Relay
-from runwake_processor.replay.origin import take_over
 from runwake_processor.retention import keep_pruning
 from runwake_processor.store.database import Database
 from runwake_processor.store.migrating import migrate
@@ -40,18 +39,13 @@ async def run_processor(settings: ProcessorSettings) -> None:
     await at_start(lambda: ensure_topics(kafka, events_topic(kafka), changes_topic(kafka)))
     relay = Relay(kafka, database, readiness)
     ingestion = Ingestion(kafka, database, readiness, settings.accept_log_loss, relay.wake)
-
-    async def ingest() -> None:
-        # A database restored from a backup may be from before the last migration.
-        await migrate(database)
-        await take_over(kafka, database, settings.accept_log_loss)
-        await ingestion.run()
-
-    async with serving(listener, database, readiness, gate):
+    await at_start(ingestion.prepare)
+    async with serving(listener, database, readiness, gate) as http_failure:
         log.info("processor started", listen=settings.listen)
         try:
             await first_to_end(
-                outlast_outages(PART, ingest, readiness),
+                http_failure(),
+                outlast_outages(PART, ingestion.run, readiness),
                 keep_pruning(kafka, database, settings.retention),
                 relay.run(lambda: ingestion.partitions),
             )

@@ -12,7 +12,6 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import IllegalOperation, KafkaConnectionError, KafkaError
 from aiokafka.protocol.metadata import MetadataRequest
-from xxhash import xxh3_64_intdigest
 
 from runwake_runtime.errors import OutageError, UserError
 from runwake_runtime.kafka_faults import CONNECTION_FAULTS, START_FAULTS, diagnose, explain
@@ -194,10 +193,6 @@ async def _ends_well(step: Awaitable[None]) -> bool:
     return task.done() and not task.cancelled() and task.exception() is None
 
 
-def partition_for(key: bytes, partitions: int) -> int:
-    return xxh3_64_intdigest(key) % partitions
-
-
 @contextlib.asynccontextmanager
 async def transaction(producer: AIOKafkaProducer, seconds: float) -> AsyncIterator[None]:
     """Commits if the body ends well. After an error, start a new producer: that aborts it."""
@@ -218,14 +213,25 @@ async def send_records(
     records: Iterable[Record],
     headers: list[tuple[str, bytes]],
     timestamp_ms: int,
-) -> list[asyncio.Future[Any]]:
-    """Enqueue records in order. Await every future before committing: a commit hides failures."""
+) -> list[asyncio.Task[int]]:
+    """Enqueue records in order, in batches. Each task gives the offset of a batch's last record.
+
+    Await them all before committing: a commit hides failures.
+    """
+
+    async def last_offset(receipt: Awaitable[Any], count: int) -> int:
+        return int((await receipt).offset) + count - 1
+
+    async def send(batch: Any) -> asyncio.Task[int]:
+        receipt = await producer.send_batch(batch, topic, partition=partition)
+        return asyncio.create_task(last_offset(receipt, batch.record_count()))
+
     sent = []
     batch = producer.create_batch()
     for key, value in records:
         while batch.append(timestamp=timestamp_ms, key=key, value=value, headers=headers) is None:
-            sent.append(await producer.send_batch(batch, topic, partition=partition))
+            sent.append(await send(batch))
             batch = producer.create_batch()
     if batch.record_count():
-        sent.append(await producer.send_batch(batch, topic, partition=partition))
+        sent.append(await send(batch))
     return sent

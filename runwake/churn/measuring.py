@@ -16,7 +16,7 @@ from runwake_watcher.journal import Journal
 from runwake_watcher.memory import Memory
 from runwake_watcher.probing import served_verbs
 from runwake_watcher.recording import Recorder, all_recorders
-from runwake_watcher.watching import SILENCE_SECONDS, WATCH_SECONDS
+from runwake_watcher.watching import OVERDUE_SECONDS, WATCH_SECONDS
 
 PAGE_OBJECTS = 50
 RETRY_SECONDS = 1
@@ -88,7 +88,7 @@ class Sampler:
         }
         lines = Lines()
         async with self._kubernetes.open(
-            "GET", self._path, query, read_seconds=SILENCE_SECONDS
+            "GET", self._path, query, read_seconds=WATCH_SECONDS + OVERDUE_SECONDS
         ) as response:
             async for chunk in response.content.iter_any():
                 for line in lines.feed(chunk):

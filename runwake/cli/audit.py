@@ -106,6 +106,8 @@ def _as_text(report: Report, differences: IO[str]) -> Iterator[str]:
     for record in report["unreadable"]:
         where = f"partition {record['partition']}, offset {record['offset']}"
         yield f"unreadable: {where}: {plain(record['cause'])}"
+    if count := report["older_rules"]:
+        yield f"older rules: {count:,} runs differ only where an upgrade changed the rules"
     yield (
         "{verdict}: differences {difference_count:,}, runs {runs:,}, events {events:,}, "
         "gaps {gap_count:,}, unreadable records {unreadable_count:,}, "

@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
@@ -157,20 +158,8 @@ def find_run(
     api: Api, name: str, namespace: str | None, cluster: str | None, at: str | None = None
 ) -> Item:
     """The newest run of that name (by then), else the run with that uid or engine's id."""
-    if "/" in name:
-        namespace, _, name = name.partition("/")
-    if not name.strip(". "):
-        raise UserError("give a run's name or uid")
-    place = {"namespace": namespace, "cluster": cluster, "until": at, "limit": NAMESAKES}
-    page = api.get("/runs", name=name, **place)
-    if not page["items"]:
-        with contextlib.suppress(NotFoundError):
-            return api.get(path_of({"uid": name}), cluster=cluster)
-        page = api.get("/runs", engine_run_id=name, **place)
-    if not page["items"]:
-        where = (f" in namespace {namespace}" if namespace else "") + (" by then" if at else "")
-        raise NotFoundError(plain(f"no run is named {name!r}{where}; try `runwake runs list PART`"))
-    newest: Item = page["items"][0]
+    page, _ = find_namesakes(api, name, namespace, cluster, at)
+    newest = newest_of(page["items"])
     if others := len(page["items"]) - 1:
         count = f"{others}{'+' if page['next'] else ''} other{'s' if others > 1 else ''}"
         warn(
@@ -178,3 +167,40 @@ def find_run(
             f"`runwake runs list --name {newest['name']} -o wide` shows the {count}"
         )
     return newest
+
+
+def find_namesakes(
+    api: Api, name: str, namespace: str | None, cluster: str | None, at: str | None = None
+) -> tuple[Item, Item | None]:
+    """A page of the runs that go by this name, and the filter that found them; None for a uid."""
+    if "/" in name:
+        namespace, _, name = name.partition("/")
+    if not name.strip(". "):
+        raise UserError("give a run's name or uid")
+    place = {"namespace": namespace, "cluster": cluster, "until": at}
+    page = api.get("/runs", name=name, limit=NAMESAKES, **place)
+    if page["items"]:
+        return page, place | {"name": name}
+    with contextlib.suppress(NotFoundError):
+        return {"items": [api.get(path_of({"uid": name}), cluster=cluster)]}, None
+    page = api.get("/runs", engine_run_id=name, limit=NAMESAKES, **place)
+    if page["items"]:
+        return page, place | {"engine_run_id": name}
+    where = (f" in namespace {namespace}" if namespace else "") + (" by then" if at else "")
+    raise NotFoundError(plain(f"no run is named {name!r}{where}; try `runwake runs list PART`"))
+
+
+def newest_of(namesakes: list[Item]) -> Item:
+    """Creation times are whole seconds, so a tie goes to the run that was deleted last, or not.
+
+    A run that took its name from its parent, as a RayJob's Job does, is not what the name means.
+    """
+    uids = {run["uid"] for run in namesakes}
+    tops = [run for run in namesakes if not run["owner"] or run["owner"]["uid"] not in uids]
+    never = datetime.max.replace(tzinfo=UTC).isoformat()
+    return max(
+        tops or namesakes,
+        key=lambda run: [
+            *map(datetime.fromisoformat, (run["created_at"], run["deleted_at"] or never))
+        ],
+    )

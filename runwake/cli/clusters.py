@@ -39,6 +39,9 @@ def list_clusters(output: Output = "table", api_url: client.ApiUrl = DEFAULT_URL
 @app.command()
 def retire(
     name: Annotated[str, typer.Argument(help="The cluster's name in the record.")],
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if Kafka no longer knows that name.")
+    ] = False,
     kafka_servers: options.KafkaServers = None,
     topic_prefix: options.TopicPrefix = "runwake",
 ) -> None:
@@ -54,5 +57,5 @@ def retire(
 
     kafka = options.kafka_from(kafka_servers, topic_prefix)
     configure_logs("error")
-    asyncio.run(retire_cluster(kafka, name))
+    asyncio.run(retire_cluster(kafka, name, force))
     print(f"Cluster {name} is retired. Its unfinished runs become untracked.")

@@ -35,6 +35,8 @@ class Subject(StrEnum):
     SCHEDULE = "schedule"
     VOLUME = "volume"
     COVERAGE = "coverage"
+    PULSE = "pulse"
+    ROLL_CALL = "rollcall"
 
 
 def events(
@@ -84,10 +86,13 @@ def events(
         nonlocal shown, complete
         async with contextlib.aclosing(browser.entries(follow)) as batches:
             async for batch in batches:
-                shown += len(batch)
                 if table:
-                    table.print(map(_row, batch))
+                    # A pulse comes every few seconds, and would bury all else.
+                    rows = [row for row in map(_row, batch) if subject or row["subject"] != "pulse"]
+                    shown += len(rows)
+                    table.print(rows)
                 else:
+                    shown += len(batch)
                     _print_records(batch)
         complete = True
 

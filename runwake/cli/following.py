@@ -1,16 +1,14 @@
-"""Staying with runs as they change: `--watch` and `runs wait`. Both outlast an outage."""
+"""Staying with runs as they change: `runs list --watch`. It outlasts an outage."""
 
 import json
 import time
 from collections.abc import Iterator
 
-from runwake.cli.client import Api, Item, NotFoundError, find_run, path_of
+from runwake.cli.client import Api, Item
 from runwake.cli.output import Printer, warn
 from runwake_runtime.errors import OutageError
 
 PAUSE_SECONDS = 0.5
-RECORDING_SECONDS = 10
-OPEN_STATES = ("pending", "running", "suspended")
 
 
 def events(api: Api, last_id: str | None, **wanted: str | None) -> Iterator[tuple[str, str, Item]]:
@@ -70,34 +68,3 @@ class RunWatch:
                 news.append(run)
             self._shown[key] = now
         self._printer.print(news)
-
-
-def await_outcome(
-    api: Api, name: str, namespace: str | None, cluster: str | None, seconds: float
-) -> Item:
-    """The run's view once it is no longer open, or as it is when the time is up."""
-    began = time.monotonic()
-    while True:
-        try:
-            found = find_run(api, name, namespace, cluster)
-            break
-        except NotFoundError:
-            # A run that was only just submitted is still on its way through the log.
-            if time.monotonic() - began >= min(seconds, RECORDING_SECONDS):
-                raise
-            time.sleep(PAUSE_SECONDS)
-    complained = False
-    while True:
-        late = time.monotonic() - began >= seconds
-        try:
-            run = api.get(path_of(found), cluster=found["cluster"])
-            if late or run["state"] not in OPEN_STATES:
-                return run
-            complained = False
-        except OutageError as error:
-            if late:
-                raise
-            if not complained:
-                warn(f"{error}; trying again")
-            complained = True
-        time.sleep(PAUSE_SECONDS)

@@ -9,7 +9,7 @@ import typer
 
 from runwake.cli import client
 from runwake.cli.client import DEFAULT_URL, Api, Item, api_time, find_run, path_of
-from runwake.cli.following import RunWatch, await_outcome
+from runwake.cli.following import RunWatch
 from runwake.cli.output import (
     Column,
     Output,
@@ -24,6 +24,7 @@ from runwake.cli.output import (
     span,
 )
 from runwake.cli.run_report import print_outcome, print_report
+from runwake.cli.waiting import Waiter
 from runwake_runtime.errors import UserError
 
 app = typer.Typer(help="What happened to runs, and why.", no_args_is_help=True)
@@ -200,7 +201,8 @@ def wait(
     """Wait for a run to end.
 
     Exits 0 if it succeeded, 1 if it failed, 3 if it was terminated, 4 if it is untracked, 124 if
-    the time ran out, and 2 for an error.
+    the time ran out, and 2 for an error. A name takes up to 15 seconds longer than a uid, to make
+    sure that no newer run has it.
     """
     import pytimeparse2
 
@@ -208,7 +210,9 @@ def wait(
     if not isinstance(seconds, int | float) or not seconds >= 0:
         raise UserError("--timeout must be a duration such as 90s or 2h")
     place = None if all_namespaces else namespace
-    run = await_outcome(Api.at(api_url), name, place, cluster, seconds)
+    run, is_newest = Waiter(Api.at(api_url), name, place, cluster).wait(seconds)
+    if not is_newest:
+        raise typer.Exit(TIMED_OUT)
     if output == "json":
         print_json(run)
     else:

@@ -1,16 +1,28 @@
 """The records of the event log: CloudEvents 1.0, each whole without an earlier one."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from msgspec import Meta, Struct
-from xxhash import xxh3_128_hexdigest
+from msgspec import Struct
+from xxhash import xxh3_64_digest, xxh3_64_intdigest, xxh3_128_hexdigest
 
 from runwake_schemas.fields import Int32, Name, Time, Word
-from runwake_schemas.subjects import Coverage, Pod, Run, Schedule, Task, Volume
+from runwake_schemas.subjects import (
+    Coverage,
+    Pod,
+    Pulse,
+    Revision,
+    RollCall,
+    Run,
+    Schedule,
+    Task,
+    Volume,
+)
 
 Action = Literal["ADDED", "MODIFIED", "DELETED"]
-Revision = Annotated[str, Meta(pattern=r"^[0-9]{1,19}$")]
 Version = tuple[int, int]
+
+UID_DIGEST_BYTES = 8
+CLUSTER_REPLACED, LEFT_SELECTOR = "cluster_replaced", "left_selector"
 
 
 class Envelope(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
@@ -18,8 +30,10 @@ class Envelope(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="ty
 
     `time` is when the watcher saw it, and never orders versions: (`epoch`, `revision`) does.
     `inferred` marks a deletion deduced from a list, `untracked` says why the object is out of
-    sight, and both come without `data`. `backfill` marks what a first list found. `runuid` is
-    the run that a pod belongs to.
+    sight, and both come without `data`. `restated` marks an object that is sent whether or
+    not it changed, and `backfill` one that may be old. `runuid` is the run that a pod belongs to.
+    `clusterid` comes with an object's first and restated events, and tells two clusters apart
+    that have had one name.
     """
 
     specversion: Literal["1.0"]
@@ -38,6 +52,8 @@ class Envelope(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="ty
     inferred: bool = False
     untracked: Word | None = None
     backfill: bool = False
+    restated: bool = False
+    clusterid: Word | None = None
 
     @property
     def version(self) -> Version:
@@ -68,12 +84,36 @@ class VolumeEvent(Envelope, kw_only=True, tag="io.runwake.v1.volume"):
 
 
 class CoverageEvent(Envelope, kw_only=True, tag="io.runwake.v1.coverage"):
-    """`subject` is the cluster's name, and `revision` counts the reports."""
+    """Here and in pulses and roll calls, `subject` is the cluster's name. `revision` rises."""
 
     data: Coverage
 
 
-Event = RunEvent | TaskEvent | PodEvent | ScheduleEvent | VolumeEvent | CoverageEvent
+class PulseEvent(Envelope, kw_only=True, tag="io.runwake.v1.pulse"):
+    data: Pulse
+
+
+class RollCallEvent(Envelope, kw_only=True, tag="io.runwake.v1.rollcall"):
+    data: RollCall
+
+
+Event = (
+    RunEvent
+    | TaskEvent
+    | PodEvent
+    | ScheduleEvent
+    | VolumeEvent
+    | CoverageEvent
+    | PulseEvent
+    | RollCallEvent
+)
+EVENT_TYPES: dict[str, type[Envelope]] = {
+    "run": RunEvent,
+    "pod": PodEvent,
+    "schedule": ScheduleEvent,
+    "volume": VolumeEvent,
+}
+"""By subject, for those subjects that are Kubernetes objects."""
 
 
 def source_of(cluster: str) -> str:
@@ -90,6 +130,19 @@ def record_key(cluster: str, uid: str) -> bytes:
     return f"{cluster}/{uid}".encode()
 
 
+def partition_for(key: bytes, partitions: int) -> int:
+    return xxh3_64_intdigest(key) % partitions
+
+
+def uid_digest(uid: str) -> bytes:
+    """How a roll call names an object."""
+    return xxh3_64_digest(uid.encode())
+
+
+def part_for(digest: bytes, parts: int) -> int:
+    return int.from_bytes(digest) % parts
+
+
 def run_uid_of(event: Event) -> str | None:
     if isinstance(event, PodEvent):
         return event.runuid
@@ -97,5 +150,5 @@ def run_uid_of(event: Event) -> str | None:
 
 
 def subject_of(event: Event) -> str:
-    """One of run, task, pod, schedule, volume and coverage."""
+    """One of run, task, pod, schedule, volume, coverage, pulse and rollcall."""
     return str(event.__struct_config__.tag).rpartition(".")[2]

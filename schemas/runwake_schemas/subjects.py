@@ -3,11 +3,15 @@
 Nothing here holds env values, arguments, parameters or manifests. Fields are only ever added.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from runwake_schemas.fields import Int32, Name, RunState, TaskState, Text, Time, Word
+
+Revision = Annotated[str, Meta(pattern=r"^[0-9]{1,19}$")]
+Offset = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 
 
 class Subject(Struct, omit_defaults=True, gc=False):
@@ -194,3 +198,58 @@ class Coverage(Subject, kw_only=True):
     cluster_uid: Word | None = None
     cluster_ca: Word | None = None
     retired: bool = False
+
+
+class Pulse(Subject, kw_only=True):
+    """What a reader needs in order to know whether its own picture is whole and current.
+
+    Both lists go by partition. `statement` holds the first and last offset of the stretch in
+    which every live object was published, and is empty while that is still being done. A reader
+    that has read past the offsets in `written` knows of every change to a run object up to
+    `seen_until`. `first` says that the watcher remembers no earlier report.
+    """
+
+    statement: tuple[tuple[Offset, Offset], ...] = ()
+    written: tuple[Offset, ...] = ()
+    seen_until: Time | None = None
+    first: bool = False
+
+
+class CalledScope(Subject, kw_only=True):
+    """What a roll call says of one resource, in some namespaces or, if none is named, in all.
+
+    With `revision`, it was listed whole at that resourceVersion. With `untracked`, it can't be
+    read. With neither, this roll call says nothing about it. `engines` are the values that
+    `engine` has in its runs.
+    """
+
+    subject: Literal["run", "pod", "schedule", "volume"]
+    resource: Name
+    kind: Name
+    engines: tuple[Word, ...] = ()
+    namespaces: tuple[Name, ...] = ()
+    revision: Revision | None = None
+    untracked: Word | None = None
+
+
+class RollCall(Subject, kw_only=True):
+    """Which objects exist. One that a reader knows from a listed scope, and is not here, is gone.
+
+    A record speaks only for the keys that hash to `partition` of `partitions` and, among those,
+    for the uids whose digest leaves `part` when divided by `parts`. `present` and `passed_over`
+    are uid digests of 8 bytes each; the second are objects that exist but are not followed.
+    An object that no scope covers is untracked for the reason `uncovered`. `cluster_ids` are the
+    values that `clusterid` may have for this cluster, which the watcher has followed since the
+    epoch `known_since`.
+    """
+
+    partition: Int32
+    partitions: Count
+    part: Int32 = 0
+    parts: Count = 1
+    scopes: tuple[CalledScope, ...] = ()
+    uncovered: Word = "out_of_scope"
+    present: bytes = b""
+    passed_over: bytes = b""
+    cluster_ids: tuple[Word, ...] = ()
+    known_since: Int32 = 0

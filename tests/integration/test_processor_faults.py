@@ -26,11 +26,17 @@ def test_an_unreadable_record_is_kept_with_its_cause_and_blocks_nothing(stack):
         assert "missing required field" in listed
 
 
-def test_a_database_error_is_never_taken_for_a_bad_record(stack):
+def test_a_refused_statement_is_a_bug_and_neither_an_outage_nor_a_bad_record(stack):
     with Pipeline(stack) as pipeline:
         pipeline.query("ALTER TABLE runs ADD CONSTRAINT refuse CHECK (name <> 'refused')")
         Workflows(pipeline).create("refused")
-        eventually(lambda: "violates check constraint" in pipeline.processor.output())
+        eventually(
+            lambda: pipeline.metrics("processor")("runwake_bugs_total", part="ingestion") > 1
+        )
+        assert not pipeline.processor.is_ready()
+        assert "violates check constraint" in pipeline.processor.output()
+        assert "Traceback" in pipeline.processor.output()
+        assert "waiting out an outage" not in pipeline.processor.output()
         pipeline.query("ALTER TABLE runs DROP CONSTRAINT refuse")
         Workflows(pipeline).expect(refused="running")
         assert pipeline.query("SELECT 1 FROM dead_letters") == []

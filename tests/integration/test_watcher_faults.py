@@ -16,6 +16,7 @@ from tests.support.meddler import Meddler
 from tests.support.proxy import Proxy
 from tests.support.record import Recorded
 from tests.support.services import Pipeline
+from tests.support.stack import replace_etcd_data
 from tests.support.waiting import eventually, eventually_async
 from tests.support.workflows import Workflows
 
@@ -100,7 +101,7 @@ def test_a_half_open_connection_is_given_up_and_counted(own, tmp_path):
 
 
 def test_an_expired_page_restarts_the_list_and_a_429_is_waited_out(own, tmp_path):
-    with Meddler(own.apiserver) as front, by_way_of(own, front.url, tmp_path, False) as pipeline:
+    with Meddler(own.kubeconfig) as front, by_way_of(own, front.url, tmp_path, False) as pipeline:
         workflows, names = Workflows(pipeline), [f"w{number}" for number in range(45)]
         workflows.create(*names)
         refusals = {"continue=": [410], "watch=true": [429, 429]}
@@ -131,7 +132,7 @@ def test_rotated_credentials_are_picked_up(own, tmp_path, source):
     )
     plugin = {"apiVersion": credential["apiVersion"], "command": sys.executable}
     user = {"tokenFile": str(token), "exec": plugin | {"args": ["-c", script]}}
-    with Meddler(own.apiserver) as front, Proxy(int(front.url.rpartition(":")[2])) as proxy:
+    with Meddler(own.kubeconfig) as front, Proxy(int(front.url.rpartition(":")[2])) as proxy:
         front.intercept = lambda _, headers: (
             None if headers["Authorization"] == f"Bearer {token.read_text()}" else 401
         )
@@ -143,14 +144,6 @@ def test_rotated_credentials_are_picked_up(own, tmp_path, source):
             Workflows(pipeline).create("later")
             Workflows(pipeline).expect(later="running")
             assert "second" not in pipeline.watcher.output()
-
-
-def replace_etcd_data(own, change):
-    own.apiserver.kill()
-    own.etcd.stop()
-    change(own.etcd.directory / "data")
-    own.etcd.start()
-    own.apiserver.start()
 
 
 def test_a_cluster_restored_from_a_backup_is_followed_in_a_new_epoch(own, tmp_path):

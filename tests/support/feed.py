@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from aiokafka import AIOKafkaProducer
 
 from runwake.local.blocking import run_blocking
-from runwake_runtime.kafka import partition_for
 from runwake_runtime.topics import changes_topic, ensure_topics, events_topic
 from runwake_schemas import (
     HEADERS,
@@ -15,6 +14,7 @@ from runwake_schemas import (
     ChangeEvent,
     decode_event,
     encode,
+    partition_for,
     record_key,
     run_uid_of,
 )

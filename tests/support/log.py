@@ -1,11 +1,14 @@
 """Reading and tampering with a pipeline's topics."""
 
+import asyncio
+
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import NewPartitions, RecordsToDelete
 
 from runwake.local.blocking import run_blocking
 from runwake_runtime.kafka import Kafka
 from runwake_runtime.reading import offset_ranges, read_ranges
+from runwake_runtime.topics import ensure_topics, events_topic
 from runwake_schemas import decode_event
 from tests.support.waiting import eventually
 
@@ -36,9 +39,9 @@ class Log:
     def append(self, *values, partition=0):
         async def send():
             async with AIOKafkaProducer(bootstrap_servers=self.kafka.servers) as producer:
-                for value in values:
-                    topic = self.kafka.events_topic
-                    await producer.send_and_wait(topic, value, key=b"x", partition=partition)
+                topic = self.kafka.events_topic
+                sent = [await producer.send(topic, each, b"x", partition) for each in values]
+                await asyncio.gather(*sent)
 
         run_blocking(send())
 
@@ -51,11 +54,20 @@ class Log:
         wanted = {self.kafka.events_topic: NewPartitions(partitions)}
         self._administer(lambda admin: admin.create_partitions(wanted))
 
-    def expire(self):
-        """Drop every event, as retention would."""
+    def recreate(self, filler=0):
+        """A new events topic, with `filler` records of another writer in each partition."""
+        self.delete_topic("events")
+        run_blocking(ensure_topics(self.kafka, events_topic(self.kafka)))
+        for partition in range(6 if filler else 0):
+            self.append(*[b'{"type":"io.runwake.v1.filler"}'] * filler, partition=partition)
+
+    def expire(self, offsets=None):
+        """Drop every event, as retention would, or those before these rows of `offsets`."""
         topic = self.kafka.events_topic
         ranges = run_blocking(offset_ranges(self.kafka, topic))
-        ends = {TopicPartition(topic, n): RecordsToDelete(held.stop) for n, held in ranges.items()}
+        stops = {n: held.stop for n, held in ranges.items()}
+        stops |= {row["partition"]: row["next_offset"] for row in offsets or ()}
+        ends = {TopicPartition(topic, n): RecordsToDelete(stop) for n, stop in stops.items()}
         self._administer(lambda admin: admin.delete_records(ends))
 
     def _administer(self, call):

@@ -7,6 +7,7 @@ import time
 from contextlib import closing, suppress
 from http.client import HTTPException, HTTPSConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 from runwake.local.ports import LOOPBACK
 
@@ -16,10 +17,13 @@ class Meddler:
 
     RETRY_AFTER = 2
 
-    def __init__(self, apiserver):
+    def __init__(self, kubeconfig):
+        self._config = json.loads(kubeconfig.read_text())
+        cluster, user = self._config["clusters"][0]["cluster"], self._config["users"][0]["user"]
+        port = urlsplit(cluster["server"]).port
         self.intercept = lambda path, headers: None
         self.seen = []
-        meddler, trust = self, ssl.create_default_context(cafile=apiserver.certificate)
+        meddler, trust = self, ssl.create_default_context(cafile=cluster["certificate-authority"])
 
         class Handler(BaseHTTPRequestHandler):
             def answer(self):
@@ -39,9 +43,9 @@ class Meddler:
                 self.wfile.write(json.dumps({"kind": "Status", "code": code}).encode())
 
             def forward(self, body):
-                headers = {"Authorization": f"Bearer {apiserver.token}"}
+                headers = {"Authorization": f"Bearer {user['token']}"}
                 headers["Content-Type"] = "application/json"
-                with closing(HTTPSConnection(LOOPBACK, apiserver.port, context=trust)) as upstream:
+                with closing(HTTPSConnection(LOOPBACK, port, context=trust)) as upstream:
                     upstream.request(self.command, self.path, body, headers)
                     response = upstream.getresponse()
                     self.send_response(response.status)
@@ -54,6 +58,11 @@ class Meddler:
 
         self._server = ThreadingHTTPServer((LOOPBACK, 0), Handler)
         self.url = f"http://{LOOPBACK}:{self._server.server_port}"
+
+    def write_kubeconfig(self, path):
+        self._config["clusters"][0]["cluster"]["server"] = self.url
+        path.write_text(json.dumps(self._config))
+        return path
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, daemon=True).start()

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from runwake.local.blocking import run_blocking
 from runwake_processor.retention import wait_until_caught_up
 from runwake_processor.store.database import Database
-from runwake_runtime.kafka import Kafka, partition_for, send_records
+from runwake_runtime.kafka import Kafka, send_records
 from runwake_runtime.topics import ensure_topics, events_topic
-from runwake_schemas import encode, record_key, run_uid_of
+from runwake_schemas import encode, partition_for, record_key, run_uid_of
 from tests.support.offline import EXPECTED, events_of, recording
 from tests.support.stack import query
 

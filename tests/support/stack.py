@@ -79,3 +79,11 @@ def fresh_namespace(stack):
             kube.delete(f"/api/v1/namespaces/{name}")
             # No kubelet is there to confirm a graceful deletion.
             kube.delete(f"/api/v1/namespaces/{name}/pods", gracePeriodSeconds=0)
+
+
+def replace_etcd_data(own, change):
+    own.apiserver.kill()
+    own.etcd.stop()
+    change(own.etcd.directory / "data")
+    own.etcd.start()
+    own.apiserver.start()

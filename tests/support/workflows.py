@@ -28,8 +28,8 @@ class Workflows:
     def patch(self, name, patch):
         self.kube.patch(f"{self.path}/{name}", patch)
 
-    def finish(self, name):
-        done = {"phase": "Succeeded"}
+    def finish(self, name, phase="Succeeded"):
+        done = {"phase": phase}
         self.patch(name, {"status": done | {"nodes": {"step": done}}})
 
     def delete(self, name):

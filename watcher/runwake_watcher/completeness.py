@@ -6,6 +6,8 @@ The time of the last read won't do: after a pause, a stall or a resumption it br
 from datetime import datetime, timedelta
 
 DRAINING = timedelta(seconds=1)
+# A server with a backlog never pauses for this long.
+PAUSE = timedelta(seconds=0.25)
 
 
 class Completeness:
@@ -14,14 +16,21 @@ class Completeness:
     def __init__(self, until: datetime | None) -> None:
         self.until = until
         self._emptied_at: datetime | None = None
+        self._read_at: datetime | None = None
 
     def read(self, now: datetime, *, emptied: bool) -> None:
-        """A read that emptied the socket counts once the connection has outlived any backlog."""
+        """An empty socket may only mean that more is on its way. It counts a second later."""
+        self._read_at = now
         if self._emptied_at and now - self._emptied_at >= DRAINING:
             self.reach(self._emptied_at)
             self._emptied_at = None
         if emptied:
             self._emptied_at = self._emptied_at or now
+
+    def end(self, opened: datetime, due: datetime) -> None:
+        """The server closed the watch at its timeout. If it was idle then, nothing was cut off."""
+        idle = self._read_at is None or self._read_at < due - PAUSE
+        self.reach(due - DRAINING if idle else opened)
 
     def reach(self, moment: datetime) -> None:
         self.until = max(self.until or moment, moment)

@@ -13,7 +13,6 @@ from runwake_runtime.logs import log
 
 LEASE_SECONDS = 12
 RENEW_SECONDS = 3
-POLL_SECONDS = 0.5
 RELEASE_SECONDS = 1
 
 
@@ -22,13 +21,14 @@ class Election:
         self._kubernetes = kubernetes
         self._leases = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
         self._name = name
+        self.lease = f"{namespace}/{name}"
         self._identity = identity
         self._seen: tuple[str, float] = ("", 0)
         self._held: dict[str, Any] | None = None
         self._refused = False
 
-    async def claim(self) -> bool:
-        """Take or renew the Lease. Without the right to one, every replica may lead."""
+    async def claim(self) -> bool | None:
+        """Take or renew the Lease. None means that it was refused, so it decides nothing now."""
         try:
             holding = await self._claim()
         except RefusedError as error:
@@ -38,22 +38,18 @@ class Election:
             if error.status.code not in (403, 404):
                 raise
             if not self._refused:
-                log.warning("no leader election; run only one replica", cause=str(error))
+                log.warning("no Lease; replicas take turns through Kafka", cause=str(error))
             self._refused = True
-            return True
+            return None
         self._refused = False
         return holding
-
-    async def wait_for_turn(self) -> None:
-        while not await self.claim():  # noqa: ASYNC110
-            await asyncio.sleep(POLL_SECONDS)
 
     async def hold(self) -> None:
         """Return once another replica leads. An unreachable API server is no reason to yield."""
         while True:
             await asyncio.sleep(RENEW_SECONDS)
             with contextlib.suppress(OutageError):
-                if not await self.claim():
+                if await self.claim() is False:
                     return
 
     async def release(self) -> None:

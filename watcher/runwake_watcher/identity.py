@@ -3,11 +3,11 @@
 import msgspec
 
 from runwake_runtime.kubernetes import Kubernetes, RefusedError
+from runwake_schemas import CLUSTER_REPLACED
 from runwake_watcher.memory import Header
 from runwake_watcher.objects import Object
-from runwake_watcher.restoring import CLUSTER_REPLACED
 
-REVISION_WENT_BACK = "revision_went_back"
+REVISION_WENT_BACK, HISTORY_REWRITTEN = "revision_went_back", "history_rewritten"
 
 
 class ContinuityError(Exception):
@@ -19,18 +19,25 @@ class ContinuityError(Exception):
 
 
 async def confirm_cluster(kubernetes: Kubernetes, header: Header) -> None:
-    """Go by the uid of kube-system or, without the right to read it, by the cluster's CA."""
+    uid = await read_cluster_uid(kubernetes)
+    if not is_same_cluster(header, uid, kubernetes.authority):
+        raise ContinuityError(CLUSTER_REPLACED)
+    header.cluster_uid, header.cluster_ca = uid or header.cluster_uid, kubernetes.authority
+
+
+async def read_cluster_uid(kubernetes: Kubernetes) -> str | None:
+    """That of kube-system, or None without the right to read it."""
     try:
         body = await kubernetes.call("GET", "/api/v1/namespaces/kube-system")
-        uid = msgspec.json.decode(body, type=Object).metadata.uid
     except RefusedError as error:
         if error.status.code != 403:
             raise
-        uid = None
+        return None
+    return msgspec.json.decode(body, type=Object).metadata.uid
+
+
+def is_same_cluster(header: Header, uid: str | None, authority: str) -> bool:
+    """By the uid where both sides have one, and otherwise by the cluster's CA."""
     if uid and header.cluster_uid:
-        same = uid == header.cluster_uid
-    else:
-        same = header.cluster_ca in (None, kubernetes.authority)
-    if not same:
-        raise ContinuityError(CLUSTER_REPLACED)
-    header.cluster_uid, header.cluster_ca = uid or header.cluster_uid, kubernetes.authority
+        return uid == header.cluster_uid
+    return header.cluster_ca in (None, authority)

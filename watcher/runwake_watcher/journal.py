@@ -7,30 +7,28 @@ from typing import Any
 
 from xxhash import xxh3_64_intdigest
 
-from runwake_runtime.kafka import Record, partition_for
+from runwake_runtime.kafka import Record
+from runwake_schemas import EVENT_TYPES as EVENT_TYPES
 from runwake_schemas import (
     Action,
     Coverage,
     CoverageEvent,
     Envelope,
-    PodEvent,
-    RunEvent,
-    ScheduleEvent,
+    Pulse,
+    PulseEvent,
+    RollCall,
+    RollCallEvent,
     Version,
-    VolumeEvent,
     encode,
     event_id,
+    partition_for,
     record_key,
     source_of,
 )
 from runwake_watcher.memory import UNSENT, Entry, Memory
 
-EVENT_TYPES: dict[str, type[Envelope]] = {
-    "run": RunEvent,
-    "pod": PodEvent,
-    "schedule": ScheduleEvent,
-    "volume": VolumeEvent,
-}
+# Sorts after every resourceVersion.
+_LAST = 2**64
 
 
 def _kind_of(resource: str) -> type[Envelope]:
@@ -42,19 +40,19 @@ fingerprint_of = xxh3_64_intdigest
 
 
 class Journal:
-    """`now` and `backfill` describe the observation in hand; its reader sets them."""
+    """`now`, `backfill` and `restated` describe the observation in hand; its reader sets them."""
 
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
         self.now = datetime.now(UTC)
-        self.backfill = False
+        self.backfill = self.restated = False
         self.waiting = 0
         self.written: defaultdict[type[Envelope], int] = defaultdict(int)
         self._source = source_of(memory.cluster)
         self._records: defaultdict[int, list[tuple[Version, Record]]] = defaultdict(list)
 
-    def begin(self, backfill: bool = False) -> None:
-        self.now, self.backfill = datetime.now(UTC), backfill
+    def begin(self) -> None:
+        self.now, self.backfill, self.restated = datetime.now(UTC), False, False
 
     def write(
         self,
@@ -70,9 +68,13 @@ class Journal:
         inferred: bool = False,
     ) -> None:
         cluster, header = self.memory.cluster, self.memory.header
+        restated = self.restated
+        introduces = (restated or action == "ADDED") and not task_id
         event = kind(
             specversion="1.0",
-            id=event_id(cluster, uid, task_id, header.epoch, revision, action),
+            id=event_id(
+                cluster, uid, task_id, header.epoch, revision, "RESTATED" if restated else action
+            ),
             source=self._source,
             time=self.now,
             subject=uid,
@@ -87,6 +89,8 @@ class Journal:
             inferred=inferred,
             untracked=untracked,
             backfill=self.backfill,
+            restated=restated,
+            clusterid=header.cluster_uid or header.cluster_ca if introduces else None,
             data=data,
         )
         key = record_key(cluster, entry.run or uid)
@@ -110,7 +114,8 @@ class Journal:
         self.memory.keep(resource, uid, entry)
 
     def untrack_all(self, objects: list[tuple[str, str, Entry]], reason: str) -> None:
-        """With no revision to go by, a new epoch puts the notices between past and future."""
+        """These events have no resourceVersion, so they take revision 0 of a new epoch. That is
+        newer than all that was sent, and older than all that will be."""
         tracked = [(resource, uid) for resource, uid, entry in objects if not entry.untracked]
         if tracked:
             self.begin()
@@ -119,14 +124,41 @@ class Journal:
                 self.untrack(resource, uid, reason, "0")
 
     def report(self, coverage: Coverage) -> None:
+        header = self.memory.header
+        coverage.cluster_uid, coverage.cluster_ca = header.cluster_uid, header.cluster_ca
+        self._write_about_cluster(CoverageEvent, coverage)
+
+    def pulse(self, pulse: Pulse) -> None:
+        self._write_about_cluster(PulseEvent, pulse)
+
+    def call_roll(self, call: RollCall) -> None:
+        self._write_about_cluster(RollCallEvent, call, call.partition)
+
+    def _write_about_cluster(self, kind: Any, data: object, partition: int | None = None) -> None:
         self.begin()
         header, cluster = self.memory.header, self.memory.cluster
-        header.reports += 1
+        # Follows the clock, so that it goes on rising if Kafka loses the last few.
+        header.reports = max(header.reports + 1, int(self.now.timestamp() * 1000))
         header.reported_at = self.now
-        coverage.cluster_uid, coverage.cluster_ca = header.cluster_uid, header.cluster_ca
-        self.write(
-            CoverageEvent, "", cluster, Entry("", ""), "MODIFIED", str(header.reports), coverage
+        revision = str(header.reports)
+        event = kind(
+            specversion="1.0",
+            id=event_id(cluster, cluster, "", header.epoch, revision, "MODIFIED"),
+            source=self._source,
+            time=self.now,
+            subject=cluster,
+            action="MODIFIED",
+            cluster=cluster,
+            epoch=header.epoch,
+            revision=revision,
+            data=data,
         )
+        key = record_key(cluster, cluster if partition is None else f"partition-{partition}")
+        if partition is None:
+            partition = partition_for(key, header.partitions)
+        self._records[partition].append(((header.epoch, _LAST), (key, encode(event))))
+        self.waiting += 1
+        self.written[kind] += 1
 
     def take(self) -> dict[int, list[Record]]:
         """By partition, in the order of the writes, whichever watch happened to be read first."""

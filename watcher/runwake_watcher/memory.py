@@ -32,17 +32,45 @@ class Entry(Struct, array_like=True, gc=False):
 
 
 class Checkpoint(Struct):
-    """Where a watch stands. With `broken` set, it must list again, and that is the gap's reason."""
+    """Where a watch stands, and whether it must list before it goes on.
+
+    With `broken` it can't resume, and that is the gap's reason. With `restate` it owes the log
+    every object. With `doubted` the cluster may have been restored from a backup. `witness` is
+    the uid and resourceVersion of the last write that it saw, by which a restore is noticed.
+    """
 
     revision: int = 0
     observed_at: datetime | None = None
     broken: str | None = None
     complete_at: datetime | None = None
+    restate: bool = False
+    doubted: bool = False
+    witness: tuple[str, int] | None = None
+
+
+class Stretch(Struct, array_like=True):
+    """A statement's place in one partition. `digest` is that of the record at `last`."""
+
+    first: int
+    last: int
+    digest: str
+
+
+class Holder(Struct):
+    """The watcher that publishes under a cluster's name. `lease` is the one that elected it."""
+
+    process: str
+    address: str
+    lease: str | None
+    scope: str
 
 
 class Header(Struct):
-    """`size` and `state_partitions` show whether the stored memory is whole; `log_offsets`, whether
-    the log is still the one that it describes."""
+    """`size` and `state_partitions` show whether the stored memory is whole. `log_offsets` and
+    `log_digests` are those of the last records written, and show whether the log still has them.
+
+    `statement` is empty while the log lacks one. `holder` is None after a clean stop.
+    """
 
     epoch: int = 0
     partitions: int = 0
@@ -53,6 +81,14 @@ class Header(Struct):
     size: int = 0
     state_partitions: int = 0
     log_offsets: dict[int, int] = {}
+    log_digests: dict[int, str] = {}
+    statement: list[Stretch] = []
+    known_since: int = 0
+    holder: Holder | None = None
+
+
+def header_key(cluster: str) -> bytes:
+    return f"{cluster}/h".encode()
 
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -73,9 +109,9 @@ class Memory:
         return sum(map(len, self.entries.values())) + self._task_count
 
     def new_epoch(self, now: datetime) -> None:
-        """Never below the minutes since 2020, so it also tops the epochs of an expired log."""
-        minutes = int((now - _EPOCH_ORIGIN).total_seconds() // 60)
-        self.header.epoch = max(self.header.epoch + 1, minutes)
+        """Never below the seconds since 2020, so it also tops epochs that Kafka has lost."""
+        seconds = int((now - _EPOCH_ORIGIN).total_seconds())
+        self.header.epoch = max(self.header.epoch + 1, seconds)
 
     def keep(self, resource: str, uid: str, entry: Entry) -> None:
         self.entries[resource][uid] = self._unsaved[f"o/{resource}/{uid}"] = entry
@@ -125,7 +161,7 @@ class Memory:
             (f"{self.cluster}/{key}".encode(), None if value is None else _encode(value))
             for key, value in unsaved.items()
         ]
-        records.append((f"{self.cluster}/h".encode(), _encode(self.header)))
+        records.append((header_key(self.cluster), _encode(self.header)))
         return records
 
     def restore(self, key: bytes, value: bytes | None) -> None:

@@ -1,10 +1,13 @@
-"""Questions to the API server that tell a deletion from things that only look like one."""
+"""Questions to the API server that tell a deletion or a restore from what only looks like one."""
 
+import aiohttp
 import msgspec
 
 from runwake_runtime.kubernetes import Kubernetes, RefusedError
+from runwake_watcher.decoding import Decoder, Lines
 from runwake_watcher.engines.contract import Resource
-from runwake_watcher.memory import Entry
+from runwake_watcher.identity import HISTORY_REWRITTEN, ContinuityError
+from runwake_watcher.memory import Checkpoint, Entry
 from runwake_watcher.objects import Object
 
 
@@ -15,6 +18,34 @@ class _Served(msgspec.Struct):
 
 class _Discovery(msgspec.Struct):
     resources: list[_Served] = []
+
+
+async def proves_history(
+    replay: aiohttp.ClientResponse, decoder: Decoder, checkpoint: Checkpoint
+) -> bool:
+    """Whether the server's history up to the checkpoint is still the one that was watched.
+
+    A cluster that is restored from a backup uses the same resourceVersions again for other
+    writes, and takes an old checkpoint without complaint. So `replay` is a watch from just before
+    the last write that was seen. That write must come first, and no other up to the checkpoint.
+    """
+    lines, witnessed = Lines(), False
+    async for chunk in replay.content.iter_any():
+        for notice in map(decoder.notice, lines.feed(chunk)):
+            if notice.type == "ERROR":
+                return False
+            if notice.type == "BOOKMARK":
+                continue
+            metadata = notice.object.metadata
+            revision = int(metadata.resource_version)
+            if witnessed:
+                return revision > checkpoint.revision
+            if (metadata.uid, revision) != checkpoint.witness:
+                raise ContinuityError(HISTORY_REWRITTEN)
+            if revision == checkpoint.revision:
+                return True
+            witnessed = True
+    return witnessed
 
 
 async def served_verbs(kubernetes: Kubernetes, resource: Resource) -> list[str]:

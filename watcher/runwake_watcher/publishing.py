@@ -3,18 +3,20 @@
 import asyncio
 import contextlib
 from datetime import UTC, datetime
+from itertools import chain
 
 from aiokafka import AIOKafkaProducer
 
+from runwake_runtime.errors import OutageError
 from runwake_runtime.kafka import (
     KAFKA_FAULTS,
     STOP_SECONDS,
     Kafka,
-    partition_for,
     send_records,
     transaction,
 )
-from runwake_schemas import HEADERS
+from runwake_runtime.reading import record_digest
+from runwake_schemas import HEADERS, partition_for
 from runwake_watcher import metrics
 from runwake_watcher.journal import Journal
 
@@ -60,23 +62,35 @@ class Publisher:
             if not self._full.is_set():
                 self._paced_until = max(self._paced_until, clock()) + COMMIT_INTERVAL_SECONDS
                 self._next_commit = self._paced_until - COMMIT_BURST * COMMIT_INTERVAL_SECONDS
-            self._commit = asyncio.create_task(self.commit())
+            await self.commit()
+
+    async def flush(self) -> None:
+        """Return once every event that has been written is committed."""
+        if self._journal.waiting:
+            await self.commit()
+        elif self._commit:
             await asyncio.shield(self._commit)
+
+    async def commit(self) -> None:
+        """Commits go one after another. None follows a failed one, and none is cut short."""
+        self._commit = asyncio.create_task(self._commit_after(self._commit))
+        await asyncio.shield(self._commit)
 
     async def finish(self) -> None:
         """Leave no open transaction, which would hold back every reader of the log."""
         try:
-            with contextlib.suppress(*KAFKA_FAULTS):
+            with contextlib.suppress(*KAFKA_FAULTS, OutageError):
                 async with asyncio.timeout(STOP_SECONDS):
-                    if self._commit:
-                        await self._commit
                     await self.commit()
         finally:
             if self._commit:
                 self._commit.cancel()
 
-    async def commit(self) -> None:
+    async def _commit_after(self, previous: asyncio.Task[None] | None) -> None:
+        if previous:
+            await previous
         journal, memory, producer = self._journal, self._journal.memory, self._producer
+        header, topic = memory.header, self._kafka.events_topic
         # Taken with no await between, so the memory describes exactly these events.
         events, state = journal.take(), memory.take_records()
         written = journal.written.copy()
@@ -85,17 +99,22 @@ class Publisher:
         self._full.clear()
         self._room.set()
         now = int(datetime.now(UTC).timestamp() * 1000)
-        home = partition_for(memory.cluster.encode(), memory.header.state_partitions)
+        home = partition_for(memory.cluster.encode(), header.state_partitions)
         async with transaction(producer, TRANSACTION_SECONDS):
-            sent = []
-            for partition, records in events.items():
-                topic = self._kafka.events_topic
-                sent += await send_records(producer, topic, partition, records, HEADERS, now)
+            sent = {
+                partition: await send_records(producer, topic, partition, records, HEADERS, now)
+                for partition, records in events.items()
+            }
             saved = await send_records(producer, self._kafka.state_topic, home, state, [], now)
-            receipts = await asyncio.gather(*sent, *saved)
-        for receipt in receipts[: len(sent)]:
-            memory.header.log_offsets[receipt.partition] = receipt.offset
+            await asyncio.gather(*chain(*sent.values()), *saved)
+            for partition, records in events.items():
+                first = sent[partition][-1].result() + 1 - len(records)
+                if first <= header.log_offsets.get(partition, -1):
+                    raise OutageError(str(self._kafka), f"{topic} was recreated or truncated")
+        for partition, records in events.items():
+            header.log_offsets[partition] = sent[partition][-1].result()
+            header.log_digests[partition] = record_digest(records[-1][1])
         metrics.TRANSACTIONS.inc()
-        metrics.TRACKED.set(memory.header.size)
+        metrics.TRACKED.set(header.size)
         for kind, count in written.items():
             metrics.EVENTS.labels(str(kind.__struct_config__.tag).rpartition(".")[2]).inc(count)

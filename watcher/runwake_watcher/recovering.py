@@ -3,8 +3,12 @@
 import asyncio
 import contextlib
 import random
+from datetime import UTC, datetime
 from typing import Literal
 
+import msgspec
+
+from runwake_runtime.bugs import report_bug
 from runwake_runtime.errors import OutageError
 from runwake_runtime.kubernetes import Kubernetes, RefusedError
 from runwake_runtime.logs import log
@@ -13,7 +17,6 @@ from runwake_watcher.coverage import Reporter
 from runwake_watcher.probing import served_verbs
 from runwake_watcher.progress import RESOURCE_REMOVED, Progress
 from runwake_watcher.publishing import Publisher
-from runwake_watcher.scopes import Scope
 
 LONGEST_BACKOFF_SECONDS = 5
 # An API server that is starting answers 403 and 404 for a moment.
@@ -22,13 +25,9 @@ UNREADABLE_SECONDS = 8
 
 class Recovery:
     def __init__(
-        self,
-        scope: Scope,
-        progress: Progress,
-        kubernetes: Kubernetes,
-        publisher: Publisher,
-        reporter: Reporter,
+        self, progress: Progress, kubernetes: Kubernetes, publisher: Publisher, reporter: Reporter
     ) -> None:
+        scope = progress.scope
         self._scope, self._resource, self._progress = scope, scope.recorder.resource, progress
         self._kubernetes, self._publisher, self._reporter = kubernetes, publisher, reporter
         self._unreadable_since: float | None = None
@@ -41,7 +40,12 @@ class Recovery:
     async def after(self, error: Exception) -> None:
         refusal = error if isinstance(error, RefusedError) else None
         code = refusal.status.code if refusal else None
-        if code in (403, 404):
+        # An answer that is no JSON, as from a proxy, may also pass by itself.
+        if not isinstance(error, OutageError | msgspec.DecodeError):
+            report_bug("watch", error, resource=self._resource.name)
+            self._reporter.readiness.fail("watch")
+            self._set_status("unreachable", error)
+        elif code in (403, 404):
             await self._note_unreadable(code, error)
         else:
             metrics.FAULTS.labels(self._resource.name, str(code or "connection")).inc()
@@ -61,15 +65,20 @@ class Recovery:
         self._set_status("forbidden" if forbidden else "absent", error)
         if not forbidden and self._progress.first_list:
             # What appears later is news, not backfill.
-            self._progress.first_list = False
+            self._progress.complete_until(datetime.now(UTC))
             self._progress.interrupt(RESOURCE_REMOVED)
         now = asyncio.get_running_loop().time()
         self._unreadable_since = self._unreadable_since or now
-        if now - self._unreadable_since >= UNREADABLE_SECONDS:
+        lasting = now - self._unreadable_since >= UNREADABLE_SECONDS
+        if lasting or not self._progress.checkpoint.revision:
+            self._progress.seen_until = datetime.now(UTC)
+        if lasting:
             reason = "forbidden" if forbidden else RESOURCE_REMOVED
             self._scope.recorder.journal.untrack_all(self._scope.objects(), reason)
             if not self._progress.first_list:
                 self._progress.interrupt(reason)
+            if self._progress.checkpoint.restate:
+                self._progress.listed_at, self._progress.unread = None, reason
             await self._publisher.offer()
 
     def _set_status(

@@ -1,33 +1,41 @@
-"""Loads the watcher's memory, and rebuilds it from the log if it is lost or incomplete."""
+"""Loads the watcher's memory from Kafka, and finds out what Kafka has lost of it or of the log."""
 
 import contextlib
-import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
-from runwake_runtime.kafka import Kafka, partition_for
-from runwake_runtime.logs import log
-from runwake_runtime.reading import offset_ranges, read_ranges
-from runwake_schemas import (
-    CoverageEvent,
-    Event,
-    RunEvent,
-    TaskEvent,
-    UnreadableError,
-    decode_event,
-    record_key,
-    subject_of,
-)
-from runwake_watcher.memory import UNSENT, Entry, Memory
-from runwake_watcher.recording import ending_of
+import msgspec
+from aiokafka import ConsumerRecord
 
-CLUSTER_REPLACED = "cluster_replaced"
-LEFT_SELECTOR = "left_selector"
+from runwake_runtime.kafka import Kafka
+from runwake_runtime.reading import digests_at, newest_record, offset_ranges, read_ranges
+from runwake_schemas import CoverageEvent, UnreadableError, decode_event, partition_for, record_key
+from runwake_watcher.memory import Header, Memory, header_key
+
+MEMORY_LOST, LOG_RECREATED, LOG_EXPIRED = "memory_lost", "log_recreated", "log_expired"
+# How far back in a partition a lost memory's last report is looked for.
+RECALLED_OFFSETS = 200_000
+# A memory that is older may come from a backup of Kafka, and lack what the database knows.
+TRUSTED_AGE = timedelta(minutes=10)
 
 
-async def restore_memory(kafka: Kafka, cluster: str) -> tuple[Memory, str | None]:
-    """The memory, and the reason why its checkpoints no longer hold, if any. Fence first."""
+async def read_header(kafka: Kafka, cluster: str) -> Header:
+    """The newest header alone. It fences nobody, so a watcher that leads is not disturbed."""
+    ranges, key = await offset_ranges(kafka, kafka.state_topic), header_key(cluster)
+    home = partition_for(cluster.encode(), len(ranges))
+    record = await newest_record(
+        kafka, kafka.state_topic, home, ranges[home], lambda each: each.key == key
+    )
+    with contextlib.suppress(ValueError):
+        if record and record.value:
+            return msgspec.msgpack.decode(record.value, type=Header)
+    return Header()
+
+
+async def restore_memory(
+    kafka: Kafka, cluster: str, log_ranges: dict[int, range]
+) -> tuple[Memory, str | None]:
+    """The memory, and what was lost, if anything. Fence first."""
     state_ranges = await offset_ranges(kafka, kafka.state_topic)
-    log_ranges = await offset_ranges(kafka, kafka.events_topic)
     home = partition_for(cluster.encode(), len(state_ranges))
     memory = Memory(cluster)
     async for _, records in read_ranges(kafka, kafka.state_topic, {home: state_ranges[home]}):
@@ -36,57 +44,55 @@ async def restore_memory(kafka: Kafka, cluster: str) -> tuple[Memory, str | None
                 memory.restore(record.key or b"", record.value)
             except (ValueError, IndexError):
                 continue  # Not ours. If it replaced something of ours, the size won't agree.
-    header, loss = memory.header, None
+    header = memory.header
     whole = header.size == len(memory) and header.state_partitions == len(state_ranges)
+    loss = await find_log_loss(kafka, header, log_ranges)
+    if loss == LOG_RECREATED:
+        header.partitions, header.log_offsets, header.log_digests = 0, {}, {}
     if not whole:
-        await _rebuild(kafka, memory, log_ranges)
-        loss = "memory_lost" if header.epoch else None
-    elif _was_recreated(header.log_offsets, log_ranges):
-        for resource, uid, entry in memory.objects():
-            entry.fingerprint = UNSENT
-            memory.keep(resource, uid, entry)
-        header.partitions, header.log_offsets, loss = 0, {}, "log_recreated"
-    if loss:
-        log.warning("publishing every object again", cause=loss, objects=len(memory))
-    if loss or not header.epoch:
-        memory.new_epoch(datetime.now(UTC))
+        memory.clear()
+        if header.reported_at is None:
+            await _recall_last_report(kafka, memory, log_ranges)
+        loss = MEMORY_LOST if header.reported_at else None
+    if header.reported_at and datetime.now(UTC) - header.reported_at > TRUSTED_AGE:
+        header.statement = []
     if not 0 < header.partitions <= len(log_ranges):
         header.partitions = len(log_ranges)
     header.state_partitions = len(state_ranges)
     return memory, loss
 
 
-def _was_recreated(written: dict[int, int], ranges: dict[int, range]) -> bool:
-    return any(ranges.get(number, range(0)).stop <= offset for number, offset in written.items())
+async def find_log_loss(kafka: Kafka, header: Header, ranges: dict[int, range]) -> str | None:
+    """Whether the log still holds the last records that were written, and the whole statement."""
+    last_written = {n: (at, header.log_digests.get(n)) for n, at in header.log_offsets.items()}
+    statement_ends = {n: (each.last, each.digest) for n, each in enumerate(header.statement)}
+    for marks in (last_written, statement_ends):
+        if any(at >= ranges.get(n, range(0)).stop for n, (at, _) in marks.items()):
+            return LOG_RECREATED
+        held = {n: at for n, (at, digest) in marks.items() if digest and at in ranges[n]}
+        if await digests_at(kafka, kafka.events_topic, held) != {n: marks[n][1] for n in held}:
+            return LOG_RECREATED
+    expired = any(each.first < ranges[n].start for n, each in enumerate(header.statement))
+    return LOG_EXPIRED if expired else None
 
 
-async def _rebuild(kafka: Kafka, memory: Memory, ranges: dict[int, range]) -> None:
-    memory.clear()
-    memory.header.log_offsets = {}
-    prefix = record_key(memory.cluster, "")
-    live: dict[tuple[str, str], Entry] = {}
-    async for _, records in read_ranges(kafka, kafka.events_topic, ranges):
-        for record in records:
-            if (record.key or b"").startswith(prefix):
-                with contextlib.suppress(UnreadableError):
-                    if event := decode_event(record.value or b""):
-                        _recall(memory, live, event)
-    for (resource, uid), entry in live.items():
-        memory.keep(resource, uid, entry)
+async def _recall_last_report(kafka: Kafka, memory: Memory, ranges: dict[int, range]) -> None:
+    """It tells which cluster this was, and over how many partitions its keys were spread."""
+    key, header = record_key(memory.cluster, memory.cluster), memory.header
 
+    def report_in(record: ConsumerRecord) -> CoverageEvent | None:
+        with contextlib.suppress(UnreadableError):
+            event = decode_event(record.value or b"") if record.key == key else None
+            return event if isinstance(event, CoverageEvent) else None
+        return None
 
-def _recall(memory: Memory, live: dict[tuple[str, str], Entry], event: Event) -> None:
-    header = memory.header
-    header.epoch = max(header.epoch, event.epoch)
-    if isinstance(event, CoverageEvent):
-        header.partitions, header.reported_at = event.data.partitions, event.time
-        header.cluster_uid, header.cluster_ca = event.data.cluster_uid, event.data.cluster_ca
-    elif not isinstance(event, TaskEvent):
-        key = (f"{subject_of(event)}:{event.resource}", event.subject)
-        if event.action == "DELETED" or event.untracked in (CLUSTER_REPLACED, LEFT_SELECTOR):
-            live.pop(key, None)
+    for partition in sorted(ranges, key=lambda n: n != partition_for(key, len(ranges))):
+        recent = ranges[partition][-RECALLED_OFFSETS:]
+        record = await newest_record(
+            kafka, kafka.events_topic, partition, recent, lambda each: bool(report_in(each))
+        )
+        if record and (report := report_in(record)):
+            header.epoch, header.reported_at = report.epoch, report.time
+            header.partitions = report.data.partitions
+            header.cluster_uid, header.cluster_ca = report.data.cluster_uid, report.data.cluster_ca
             return
-        entry = live.setdefault(key, Entry(sys.intern(event.namespace), event.name))
-        entry.run, entry.untracked = event.runuid, bool(event.untracked)
-        if isinstance(event, RunEvent) and event.data and not event.data.unreadable:
-            entry.ending = ending_of(event.data)

@@ -1,6 +1,7 @@
 """The watcher service: it serves its health, waits for its turn, and publishes."""
 
 import contextlib
+import functools
 import re
 import socket
 from collections.abc import AsyncIterator
@@ -19,10 +20,12 @@ from runwake_watcher import metrics
 from runwake_watcher.election import Election
 from runwake_watcher.engines import built_in_engines, built_in_schedulers
 from runwake_watcher.mappings import load_engines
+from runwake_watcher.memory import Holder
 from runwake_watcher.recording import PODS, all_recorders
-from runwake_watcher.scopes import plan_scopes
+from runwake_watcher.scopes import describe_scope, plan_scopes
 from runwake_watcher.settings import WatcherSettings, lease_home
 from runwake_watcher.term import open_term
+from runwake_watcher.turns import Turns
 
 
 class Watcher:
@@ -32,6 +35,7 @@ class Watcher:
         self._kubernetes = Kubernetes(settings.kubeconfig, settings.context)
         self._kubernetes.on_stall = metrics.STALLS.inc
         self._readiness = Readiness()
+        self._standing_by = False
 
     async def run(self) -> None:
         settings, kafka = self._settings, self._settings.kafka
@@ -44,8 +48,11 @@ class Watcher:
             log.info("watcher started", cluster=settings.cluster, listen=settings.listen)
             # A replica that restarts in its own place need not wait for its own Lease to expire.
             election = self._election(identity=address) if settings.leader_election else None
+            scope = describe_scope(self._engines, settings.namespaces, settings.selector)
+            turns = Turns(settings, self._kubernetes, election, address, scope)
             try:
-                await outlast_outages("publisher", lambda: self._serve(election), self._readiness)
+                serve = functools.partial(self._serve, turns, election)
+                await outlast_outages("publisher", serve, self._readiness)
             finally:
                 if election:
                     await election.release()
@@ -75,24 +82,29 @@ class Watcher:
         namespace = lease_home(settings.lease_namespace, own, settings.namespaces)
         return Election(self._kubernetes, namespace, name, identity)
 
-    async def _serve(self, election: Election | None) -> None:
-        if election is None:
-            return await self._lead()
+    async def _serve(self, turns: Turns, election: Election | None) -> None:
+        kafka = self._settings.kafka
         while True:
+            await ensure_topics(kafka, events_topic(kafka), state_topic(kafka))
             # Asked before every term, so that a former leader does not fence its successor.
-            if not await election.claim():
-                log.info("standing by")
-                self._readiness.clear("kubernetes")
-                self._readiness.clear("publisher")
-                await election.wait_for_turn()
-            await first_to_end(election.hold(), self._lead())
+            holder = await turns.wait(self._stand_by)
+            self._standing_by = False
+            await first_to_end(self._lead(holder), *([election.hold()] if election else []))
 
-    async def _lead(self) -> None:
+    def _stand_by(self) -> None:
+        if not self._standing_by:
+            log.info("standing by")
+        self._standing_by = True
+        for part in ("kubernetes", "publisher", "statement"):
+            self._readiness.clear(part)
+
+    async def _lead(self, holder: Holder) -> None:
         settings = self._settings
         async with open_term(settings.kafka, settings.cluster) as term:
             log.info("leading", remembered=len(term.journal.memory))
+            term.journal.memory.header.holder = holder
             recorders = all_recorders(term.journal, self._engines, built_in_schedulers())
-            scopes = plan_scopes(recorders, settings.namespaces, settings.selector)
+            scopes = plan_scopes(recorders, self._engines, settings.namespaces, settings.selector)
             self._readiness.complain("kubernetes", "starting")
             self._readiness.clear("publisher")
             metrics.LEADER.set(1)

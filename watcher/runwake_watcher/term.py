@@ -1,12 +1,16 @@
-"""One term as the publisher: fence, load the memory, follow every scope until something fails.
+"""One term as the publisher: fence, load the memory, follow every scope until something is lost.
 
-Any failure of Kafka ends the term. The next one starts from what Kafka holds, never from what
-this one believed, which is the only recovery there is.
+A failure of Kafka ends the term, and so does a loss in the log or in the cluster's history. The
+next term starts from what Kafka holds, never from what this one believed, and publishes every
+object again if it has to. That is the only recovery there is.
 """
 
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from runwake_runtime.errors import UserError
 from runwake_runtime.health import Readiness
@@ -14,76 +18,116 @@ from runwake_runtime.kafka import Kafka
 from runwake_runtime.kubernetes import Kubernetes
 from runwake_runtime.lifecycle import first_to_end
 from runwake_runtime.logs import log
+from runwake_runtime.reading import offset_ranges
 from runwake_runtime.topics import ensure_topics, events_topic, state_topic
-from runwake_schemas import Coverage
+from runwake_schemas import CLUSTER_REPLACED, Coverage, RollCall
 from runwake_watcher.coverage import Reporter
 from runwake_watcher.identity import ContinuityError
 from runwake_watcher.journal import Journal
+from runwake_watcher.progress import Progress
 from runwake_watcher.publishing import Publisher
-from runwake_watcher.restoring import CLUSTER_REPLACED, restore_memory
+from runwake_watcher.restoring import LOG_EXPIRED, find_log_loss, restore_memory
 from runwake_watcher.scopes import Scope, adopt_scopes
 from runwake_watcher.settings import check_cluster_name
+from runwake_watcher.statement import Statement
 from runwake_watcher.watching import Follower
 
+LOG_CHECK_SECONDS = 20
+RETIRED = "cluster_retired"
 
+
+@dataclass
 class Term:
-    def __init__(self, journal: Journal, publisher: Publisher, loss: str | None) -> None:
-        self.journal = journal
-        self.publisher = publisher
-        self._loss = loss
+    """`log_ranges` and `loss` are as the term found them."""
+
+    kafka: Kafka
+    journal: Journal
+    publisher: Publisher
+    log_ranges: dict[int, range]
+    loss: str | None
 
     async def follow(
         self, scopes: Sequence[Scope], kubernetes: Kubernetes, readiness: Readiness
     ) -> None:
-        reporter = Reporter(self.journal, self.publisher, readiness)
+        """Returns when a new term is needed."""
+        header, expired = self.journal.memory.header, self.loss == LOG_EXPIRED
+        adopt_scopes(self.journal, scopes, None if expired else self.loss)
+        progress = [Progress(scope) for scope in scopes]
+        statement = Statement(self.journal, progress)
+        if expired or not header.statement:
+            log.info("publishing every object", cause=self.loss)
+            statement.begin([self.log_ranges[n].stop for n in range(header.partitions)])
+        reporter = Reporter(self.journal, self.publisher, readiness, statement)
+        followers = [Follower(each, kubernetes, self.publisher, reporter) for each in progress]
         try:
             await first_to_end(
-                self.publisher.run(), reporter.run(), self._follow(scopes, kubernetes, reporter)
+                self.publisher.run(),
+                reporter.run(),
+                self._check_log(),
+                self._follow(scopes, followers),
             )
         except asyncio.CancelledError:
+            header.holder = None
             await self.publisher.finish()
             raise
+        await self.publisher.finish()
 
-    async def _follow(
-        self, scopes: Sequence[Scope], kubernetes: Kubernetes, reporter: Reporter
-    ) -> None:
-        loss, memory = self._loss, self.journal.memory
-        while True:
-            adopt_scopes(self.journal, scopes, loss)
-            followers = [Follower(each, kubernetes, self.publisher, reporter) for each in scopes]
-            reporter.watches = [follower.watch for follower in followers]
-            reporter.changed()
-            await self.publisher.offer()
-            try:
-                await first_to_end(*(follower.run() for follower in followers))
-            except ContinuityError as error:
-                loss = error.reason
-                log.warning("listing everything again", cause=loss)
-            if loss == CLUSTER_REPLACED:
-                self.journal.untrack_all(list(memory.objects()), loss)
+    async def _follow(self, scopes: Sequence[Scope], followers: Sequence[Follower]) -> None:
+        try:
+            await first_to_end(*(follower.run() for follower in followers))
+        except ContinuityError as error:
+            log.warning("listing everything again", cause=error.reason)
+            memory = self.journal.memory
+            if error.reason == CLUSTER_REPLACED:
+                self.journal.untrack_all(list(memory.objects()), error.reason)
                 memory.clear()
                 memory.header.cluster_uid = memory.header.cluster_ca = None
+            adopt_scopes(self.journal, scopes, error.reason)
+            await self.publisher.commit()
+
+    async def _check_log(self) -> None:
+        loss = None
+        while not loss:
+            await asyncio.sleep(LOG_CHECK_SECONDS)
+            # Copied first, so that no offset is newer than the ranges that it is held against.
+            header = self.journal.memory.header
+            copy = replace(
+                header, log_offsets={**header.log_offsets}, log_digests={**header.log_digests}
+            )
+            ranges = await offset_ranges(self.kafka, self.kafka.events_topic)
+            loss = await find_log_loss(self.kafka, copy, ranges)
 
 
 @contextlib.asynccontextmanager
 async def open_term(kafka: Kafka, cluster: str) -> AsyncIterator[Term]:
-    await ensure_topics(kafka, events_topic(kafka), state_topic(kafka))
     async with kafka.producer(f"watcher.{cluster}") as producer:
-        memory, loss = await restore_memory(kafka, cluster)
+        log_ranges = await offset_ranges(kafka, kafka.events_topic)
+        memory, loss = await restore_memory(kafka, cluster, log_ranges)
         journal = Journal(memory)
-        yield Term(journal, Publisher(kafka, producer, journal), loss)
+        yield Term(kafka, journal, Publisher(kafka, producer, journal), log_ranges, loss)
 
 
-async def retire_cluster(kafka: Kafka, cluster: str) -> None:
+async def retire_cluster(kafka: Kafka, cluster: str, force: bool) -> None:
     """Untrack all of a cluster's objects. A watcher that starts for it later undoes this."""
     check_cluster_name(cluster)
+    await ensure_topics(kafka, events_topic(kafka), state_topic(kafka))
     async with open_term(kafka, cluster) as term:
         journal, memory = term.journal, term.journal.memory
-        if memory.header.reported_at is None:
-            raise UserError(f"no watcher has reported for a cluster named {cluster!r}")
-        journal.untrack_all(list(memory.objects()), "cluster_retired")
+        header = memory.header
+        if header.reported_at is None and not force:
+            raise UserError(
+                f"no watcher has reported for a cluster named {cluster!r}; "
+                "if Kafka has lost its reports, add --force"
+            )
+        memory.new_epoch(journal.now)
+        journal.untrack_all(list(memory.objects()), RETIRED)
         for key, checkpoint in memory.checkpoints.items():
-            checkpoint.broken = "cluster_retired"
+            checkpoint.broken = RETIRED
             memory.keep_checkpoint(key, checkpoint)
-        journal.report(Coverage(partitions=memory.header.partitions, retired=True))
+        header.statement, header.holder = [], None
+        # Reaches the objects that only the database remembers.
+        for partition in range(header.partitions):
+            call = RollCall(partition=partition, partitions=header.partitions, uncovered=RETIRED)
+            journal.call_roll(call)
+        journal.report(Coverage(partitions=header.partitions, retired=True))
         await term.publisher.commit()

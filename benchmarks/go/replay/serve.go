@@ -119,6 +119,11 @@ func (s *script) watch(w http.ResponseWriter, r *http.Request) {
 		send(&end, 0, base)
 		revision = base
 	}
+	// As the real server does, it gives the writes after an older revision again.
+	for position := revision - firstRevision; position >= 0 && position < s.listedCount(); position++ {
+		listed, number := s.at(s.listed, position)
+		send(listed, number, firstRevision+position+1)
+	}
 	flush()
 	select {
 	case <-playing:

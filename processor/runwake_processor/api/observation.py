@@ -13,43 +13,58 @@ BLIND = ("forbidden", "unreachable")
 
 
 class Report(Struct):
-    """A watcher's newest report on what it can see."""
+    """A watcher's newest report on what it can see, and how much of its log has been folded."""
 
     name: str
     uid: str | None
     retired: bool
     reported_at: datetime
     watches: list[Watch]
+    whole: bool = True
+    seen_until: datetime | None = None
 
 
 class Observation(Struct):
-    """While `stale`, the record may lag behind the cluster, and `problem` says why."""
+    """While `stale`, the record may lag behind the cluster, and `problem` says why.
+
+    `behind_seconds` is how long ago the record is known to have had every run and its state.
+    It is null if that is not known.
+    """
 
     cluster: str
     observed_at: datetime | None
     stale: bool
     retired: bool = False
     problem: str | None = None
+    behind_seconds: float | None = None
 
 
 def observe(report: Report, now: datetime, namespace: str | None = None) -> Observation:
     """Given a namespace, trouble with other namespaces does not count."""
     if report.retired:
         return Observation(report.name, report.reported_at, stale=False, retired=True)
-    blind = [
-        watch
-        for watch in report.watches
-        if watch.status in BLIND and (namespace is None or watch.namespace in (None, namespace))
+    watches = [
+        each for each in report.watches if namespace is None or each.namespace in (None, namespace)
     ]
+    blind = [watch for watch in watches if watch.status in BLIND]
     problem = None
-    if now - report.reported_at > SILENCE_LIMIT:
+    if is_silent(report, now):
         problem = "its watcher has stopped reporting"
     elif blind:
         unread = sorted({f"{watch.resource} ({watch.status})" for watch in blind})
         more = f" and {len(unread) - 3} more" if len(unread) > 3 else ""
         problem = f"its watcher can't read {', '.join(unread[:3])}{more}"
+    elif not report.whole:
+        problem = "it is incomplete until its watcher's statement of every object has been read"
     times = [report.reported_at, *(watch.observed_at for watch in blind if watch.observed_at)]
-    return Observation(report.name, min(times), stale=problem is not None, problem=problem)
+    seen = Observation(report.name, min(times), stale=problem is not None, problem=problem)
+    if watches and report.seen_until and not problem:
+        seen.behind_seconds = (now - report.seen_until).total_seconds()
+    return seen
+
+
+def is_silent(report: Report, now: datetime) -> bool:
+    return now - report.reported_at > SILENCE_LIMIT
 
 
 async def reports(reader: Reader) -> list[Report]:
@@ -66,9 +81,9 @@ async def reports(reader: Reader) -> list[Report]:
     return found
 
 
-async def observations(reader: Reader) -> list[Observation]:
+async def observations(reader: Reader, namespace: str | None = None) -> list[Observation]:
     now = datetime.now(UTC)
-    return [observe(report, now) for report in await reports(reader)]
+    return [observe(report, now, namespace) for report in await reports(reader)]
 
 
 async def observation_of(reader: Reader, cluster: str, namespace: str | None) -> Observation:

@@ -49,11 +49,12 @@ class Paging:
         last = asdict(after) if after else dict.fromkeys(key.__struct_fields__)
         parameters |= {f"after_{name}": value for name, value in last.items()}
         rows = await reader.documents(query, limit=self.limit + 1, **parameters)
+        namespace = parameters.get("namespace")
         more, rows = len(rows) > self.limit, rows[: self.limit]
         return Page(
             [msgspec.json.decode(row, type=view) for row in rows],
             cursor_of(msgspec.json.decode(rows[-1], type=key)) if more else None,
-            await observations(reader),
+            await observations(reader, namespace if isinstance(namespace, str) else None),
         )
 
 

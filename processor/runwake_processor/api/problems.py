@@ -7,6 +7,7 @@ from litestar import Request, Response
 from litestar.exceptions import HTTPException
 from msgspec import Struct
 
+from runwake_runtime.bugs import report_bug
 from runwake_runtime.errors import OutageError, UserError
 from runwake_runtime.logs import log
 
@@ -35,7 +36,7 @@ def answer_problem(request: Request[Any, Any, Any], error: Exception) -> Respons
     else:
         status, detail = 500, "runwake failed; its log has the cause"
     if status == 500:
-        log.error("a request failed", exc_info=error)
+        report_bug("api", error)
     if status == 503:
         headers["Retry-After"] = "5"
     detail = detail[:LONGEST_DETAIL].encode(errors="replace").decode()

@@ -5,7 +5,8 @@ import contextlib
 import socket
 import sys
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
+from typing import Any
 
 import uvicorn
 
@@ -23,7 +24,8 @@ SWITCH_SECONDS = 0.0002
 @contextlib.asynccontextmanager
 async def serving(
     listener: socket.socket, database: Database, readiness: Readiness, gate: Gate
-) -> AsyncIterator[None]:
+) -> AsyncIterator[Callable[[], Coroutine[Any, Any, None]]]:
+    """Gives a function that raises once the thread has died, which must end the process."""
     if gate.closed:
         log.warning(CLOSED)
     app = build_app(database, readiness, gate)
@@ -41,8 +43,14 @@ async def serving(
     sys.setswitchinterval(SWITCH_SECONDS)
     thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
     thread.start()
+
+    async def failure() -> None:
+        while thread.is_alive():  # noqa: ASYNC110
+            await asyncio.sleep(1)
+        raise RuntimeError("the HTTP server has stopped")
+
     try:
-        yield
+        yield failure
     finally:
         if feed := app.state.get("feed"):
             feed.closed = True

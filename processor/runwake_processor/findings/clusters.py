@@ -2,9 +2,7 @@
 
 from collections.abc import AsyncIterator
 
-from msgspec.structs import replace
-
-from runwake_processor.api.observation import BLIND, observe
+from runwake_processor.api.observation import BLIND, is_silent, observe
 from runwake_processor.findings import remedies
 from runwake_processor.findings.model import Finding, finding_id
 from runwake_processor.findings.rules import Inquiry
@@ -16,14 +14,14 @@ async def stale_clusters(inquiry: Inquiry) -> AsyncIterator[Finding]:
         seen = observe(report, inquiry.now, inquiry.namespace)
         if inquiry.run_uid or inquiry.cluster not in (None, report.name) or not seen.stale:
             continue
-        silent = observe(replace(report, watches=[]), inquiry.now).stale
+        silent = is_silent(report, inquiry.now)
         unread = [watch for watch in report.watches if watch.status in BLIND]
         if silent:
             remedy = remedies.SILENT_WATCHER
         elif forbidden := {watch.resource for watch in unread if watch.status == "forbidden"}:
             remedy = remedies.FORBIDDEN_RESOURCES.format(resources=", ".join(sorted(forbidden)))
         else:
-            remedy = remedies.UNREACHABLE_SERVER
+            remedy = remedies.UNREACHABLE_SERVER if unread else remedies.INCOMPLETE_RECORD
         yield Finding(
             id=finding_id("stale_cluster", report.name),
             kind="stale_cluster",
@@ -31,5 +29,10 @@ async def stale_clusters(inquiry: Inquiry) -> AsyncIterator[Finding]:
             since=seen.observed_at or report.reported_at,
             summary=f"The record of cluster {report.name} may be out of date: {seen.problem}.",
             remedy=remedy,
-            evidence={"silent": silent, "reported_at": report.reported_at, "unread": unread},
+            evidence={
+                "silent": silent,
+                "incomplete": not report.whole,
+                "reported_at": report.reported_at,
+                "unread": unread,
+            },
         )

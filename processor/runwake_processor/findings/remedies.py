@@ -80,6 +80,10 @@ SILENT_WATCHER = (
     "(runwake_processor_lag)."
 )
 FORBIDDEN_RESOURCES = "Let the watcher's service account get, list and watch {resources}."
+INCOMPLETE_RECORD = (
+    "Wait: the watcher publishes every object again after a loss, and the record then heals. If "
+    "this lasts over two minutes, check the watcher's /readyz and the processor's lag."
+)
 UNREACHABLE_SERVER = "Restore the watcher's connection to the API server; its log has the error."
 
 

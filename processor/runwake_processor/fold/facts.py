@@ -13,6 +13,7 @@ from runwake_schemas import (
     Deletion,
     Envelope,
     Pod,
+    Pulse,
     Run,
     Schedule,
     State,
@@ -45,6 +46,7 @@ class ObjectFacts(Struct, omit_defaults=True, gc=False):
     untracked: str | None = None
     deleted_at: datetime | None = None
     inferred: bool = False
+    cluster_id: str | None = None
 
     def accept(self, event: Envelope, version: Version) -> bool:
         """Take in what every event says, unless this version or a newer one is known."""
@@ -52,6 +54,7 @@ class ObjectFacts(Struct, omit_defaults=True, gc=False):
             return False
         self.version = version
         self.untracked = event.untracked
+        self.cluster_id = event.clusterid or self.cluster_id
         if event.action == "DELETED":
             self.deleted_at = self.deleted_at or event.time
             self.inferred = event.inferred
@@ -64,7 +67,7 @@ class ObjectFacts(Struct, omit_defaults=True, gc=False):
 class RunFacts(ObjectFacts):
     """`reopened` holds the version that began each later attempt; `blind`, that the newest of
     them came with no task detail; `restarted_at`, its start if that moved.
-    `sequence` counts the run's changes."""
+    `sequence` counts the run's changes. For `fold_version` and `rule_changes`, see versions.py."""
 
     view: Run | None = None
     updated_at: datetime | None = None
@@ -82,6 +85,12 @@ class RunFacts(ObjectFacts):
     blind: bool = False
     restarted_at: datetime | None = None
     sequence: int = 0
+    fold_version: int = 1
+    rule_changes: tuple[str, ...] = ()
+
+    def note(self, rule_change: str) -> None:
+        if rule_change not in self.rule_changes:
+            self.rule_changes += (rule_change,)
 
 
 class TaskFacts(Struct, omit_defaults=True, gc=False):
@@ -124,3 +133,4 @@ class VolumeFacts(ObjectFacts):
 class ClusterFacts(ObjectFacts):
     view: Coverage | None = None
     reported_at: datetime | None = None
+    pulse: Pulse | None = None

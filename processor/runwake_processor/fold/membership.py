@@ -50,7 +50,16 @@ class Membership:
 
     def place(self, attempt: Attempt, unmarked_pods: str) -> list[Member]:
         """Move a pod to its task if it is elsewhere, and return the tasks that this changed."""
-        task_id = self._task_id(attempt, unmarked_pods)
+        return self._put(attempt, self._task_id(attempt, unmarked_pods))
+
+    def expel(self, attempt: Attempt) -> list[Member]:
+        """Forget a pod, and return the task that this changed, if any."""
+        del self.pods[attempt.facts.uid]
+        for name in attempt.names():
+            self._named[name].remove(attempt)
+        return self._put(attempt, None)
+
+    def _put(self, attempt: Attempt, task_id: str | None) -> list[Member]:
         if task_id == attempt.task_id:
             return []
         changed = []

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, TypeVar
 
+from msgspec.structs import replace
 from xxhash import xxh3_128_hexdigest
 
 from runwake_processor.fold.attempts import Attempt, weigh_attempts
@@ -13,6 +14,7 @@ from runwake_processor.fold.news import attempt_news, run_news, task_news, uncla
 from runwake_processor.fold.pods import ACTIONABLE, merge_pod, pod_blocked, pod_state
 from runwake_processor.fold.runs import RunContext, RunStatus, merge_run, run_context, run_status
 from runwake_processor.fold.tasks import TaskStatus, merge_task, task_status
+from runwake_processor.fold.versions import FOLD_VERSION
 from runwake_schemas import (
     OUTCOMES,
     Change,
@@ -26,11 +28,13 @@ from runwake_schemas import (
 
 DUPLICATE = "duplicate"
 
+E = TypeVar("E", bound=Envelope)
+
 
 class RunRecord(Membership):
     """Pods and tasks may come before their run; they make no changes until it has come.
 
-    `changes` and the `unsaved_` collections grow until their reader clears them.
+    `changes`, `expelled_pods` and the `unsaved_` collections grow until their reader clears them.
     """
 
     def __init__(self, cluster: str, uid: str) -> None:
@@ -45,6 +49,8 @@ class RunRecord(Membership):
         self.unsaved_run = False
         self.unsaved_tasks: set[str] = set()
         self.unsaved_pods: set[Attempt] = set()
+        self.expelled_pods: set[str] = set()
+        self._pod_namespaces: set[str] = set()
 
     def __len__(self) -> int:
         return 1 + len(self.tasks) + len(self.pods)
@@ -60,6 +66,7 @@ class RunRecord(Membership):
             self.claim(facts.view.id, facts.pods)
         for pod in pods:
             attempt = self.pods[pod.uid] = Attempt(pod)
+            self._pod_namespaces.add(pod.namespace)
             self.index(attempt)
             self.place(attempt, self.context.unmarked_pods)
         for task in list(self.tasks.values()):
@@ -70,14 +77,23 @@ class RunRecord(Membership):
         self.unsaved_run = False
         self.unsaved_tasks.clear()
         self.unsaved_pods.clear()
+        self.expelled_pods.clear()
 
     def apply_run(self, event: RunEvent) -> str | None:
         """Like the other two, returns the reason if the event was dropped."""
         facts = self.facts or RunFacts(
-            self.cluster, self.uid, event.namespace, event.name, event.time
+            self.cluster,
+            self.uid,
+            event.namespace,
+            event.name,
+            event.time,
+            fold_version=FOLD_VERSION,
         )
         if not facts.accept(event, event.version):
             return DUPLICATE
+        if event.restated:
+            event = self._no_backfill(event)
+        self._expel_foreign_pods(facts, event)
         merge_run(facts, event)
         assert facts.view
         self.facts, self.namespace, self.unsaved_run = facts, facts.namespace, True
@@ -100,6 +116,8 @@ class RunRecord(Membership):
         task, version = self.task(event.data.id), event.version
         if task.facts and version <= task.facts.version:
             return DUPLICATE
+        if event.restated:
+            event = self._no_backfill(event)
         self.namespace = self.namespace or event.namespace
         task.facts = merge_task(task.facts, event, version)
         for other in self._move(self.claim(task.id, event.data.pods)):
@@ -110,13 +128,19 @@ class RunRecord(Membership):
         return None
 
     def apply_pod(self, event: PodEvent) -> str | None:
+        if self.facts and event.namespace != self.facts.namespace:
+            self._pod_namespaces.add(event.namespace)
+            self._expel_foreign_pods(self.facts, event)
+            return "other_namespace"
         attempt = self.pods.get(event.subject)
+        if attempt and event.restated:
+            event = self._no_backfill(event)
         if attempt is None:
+            self._pod_namespaces.add(event.namespace)
             facts = PodFacts(self.cluster, event.subject, event.namespace, event.name, event.time)
             attempt = self.pods[event.subject] = Attempt(facts)
         if not attempt.facts.accept(event, event.version):
             return DUPLICATE
-        self.namespace = self.namespace or event.namespace
         mark_before, state_before = attempt.mark, pod_state(attempt.facts)[0]
         transition = merge_pod(attempt.facts, event)
         self.unsaved_pods.add(attempt)
@@ -133,6 +157,28 @@ class RunRecord(Membership):
         if told:
             return None
         return "no_news_for_task" if transition in ACTIONABLE else transition
+
+    def _no_backfill(self, event: E) -> E:
+        """A restated object may be old, but any difference from what is known of it is news."""
+        if self.facts is None:
+            return event
+        self.facts.note("restated")
+        self.unsaved_run = True
+        return replace(event, backfill=False)
+
+    def _expel_foreign_pods(self, run: RunFacts, event: Envelope) -> None:
+        """Anybody can name any uid as a pod's owner, but an owner is never in another namespace."""
+        if self._pod_namespaces <= {run.namespace}:
+            return
+        self._pod_namespaces = {run.namespace}
+        run.note("foreign_pod")
+        self.unsaved_run = True
+        foreign = [pod for pod in self.pods.values() if pod.facts.namespace != run.namespace]
+        changed = {task.id: task for attempt in foreign for task in self.expel(attempt)}
+        self.unsaved_pods.difference_update(foreign)
+        self.expelled_pods.update(attempt.facts.uid for attempt in foreign)
+        for _, task in sorted(changed.items()):
+            self._update(task, event)
 
     def _move(self, attempts: Iterable[Attempt]) -> list[Member]:
         changed: dict[Member, None] = {}

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runwake_processor.fold.facts import NEVER, Outcome, RunFacts
+from runwake_processor.fold.roll_call import UNKNOWN_ENGINE
 from runwake_schemas import OUTCOMES, Run, RunEvent, State, Version, clip
 
 DEFAULT_REASONS = {"succeeded": "completed", "failed": "error", "terminated": "stopped"}
@@ -41,8 +42,9 @@ class RunContext(Struct, frozen=True, gc=False):
 
 
 def merge_run(facts: RunFacts, event: RunEvent) -> None:
-    facts.updated_at = event.time
     view, requested_at = event.data, None
+    if not (event.restated and view == facts.view):
+        facts.updated_at = event.time
     if view is not None:
         requested_at = view.deletion_requested_at
         if requested_at is None and event.action != "DELETED":
@@ -53,7 +55,7 @@ def merge_run(facts: RunFacts, event: RunEvent) -> None:
             _follow_engine(facts, view, event.time)
     if facts.view is None:
         kind = event.resource or "unknown"
-        facts.view = view or Run(engine="unknown", kind=kind, state="pending")
+        facts.view = view or Run(engine=UNKNOWN_ENGINE, kind=kind, state="pending")
     if facts.deletion_version is None and (requested_at or event.action == "DELETED"):
         facts.deletion_version = facts.version
         facts.deletion_requested_at = requested_at
@@ -98,11 +100,16 @@ def _reopens(facts: RunFacts, view: Run) -> bool:
     if facts.outcome is None or facts.deletion_version is not None:
         return False
     before, now = facts.outcome_started_at, view.started_at
-    return (
+    if (
         view.state not in OUTCOMES
         or (before is not None and now is not None and before != now)
         or (view.state == "succeeded" and facts.outcome.state != "succeeded")
-    )
+    ):
+        return True
+    # Its object is back, from a backup of the cluster, and shows how the run really ended.
+    if undeleted := facts.outcome.reason in DELETIONS:
+        facts.note("undeleted")
+    return undeleted
 
 
 def _deleted_first(view: Run) -> bool:

@@ -35,6 +35,9 @@ def merge_task(facts: TaskFacts | None, event: TaskEvent, version: Version) -> T
     view = event.data
     if facts is None:
         facts = TaskFacts(view, version, version, event.time)
+    elif event.restated and view == facts.view:
+        facts.version = version
+        return facts
     elif view.state != facts.view.state:
         facts.changed_at = event.time
         succeeded = facts.view.state == "succeeded"

@@ -68,9 +68,10 @@ async def audit(
                 raise UserError(hole)
         await scratch.writer.locate(kafka.events_topic, {n: s.start for n, s in spans.items()})
         await write(log_slices(kafka, spans))
-        async for difference in differences(scratch):
+        excused: set[tuple[str, str]] = set()
+        async for difference in differences(scratch, excused):
             on_difference(difference)
-        return await summarize(scratch, events)
+        return await summarize(scratch, events, len(excused))
 
 
 async def _pass_export(kafka: Kafka, database: Database) -> None:

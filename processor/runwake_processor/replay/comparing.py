@@ -5,6 +5,8 @@ from typing import Any
 
 import msgspec
 
+from runwake_processor.fold.facts import RunFacts
+from runwake_processor.fold.versions import may_differ
 from runwake_processor.replay.scratch import Scratch
 from runwake_processor.store.queries import load_queries
 
@@ -38,19 +40,24 @@ class Difference(msgspec.Struct):
 
 
 class Summary(msgspec.Struct):
-    """`gaps` and `unreadable` list at most LISTED of those counted."""
+    """`gaps` and `unreadable` list at most LISTED of those counted.
+
+    `older_rules` counts the runs that differ only because an earlier version folded them.
+    """
 
     events: int
     offsets: dict[int, int]
     runs: int
     pruned: int
+    older_rules: int
     gap_count: int
     unreadable_count: int
     gaps: list[Row]
     unreadable: list[Row]
 
 
-async def differences(scratch: Scratch) -> AsyncIterator[Difference]:
+async def differences(scratch: Scratch, excused: set[tuple[str, str]]) -> AsyncIterator[Difference]:
+    """Adds to `excused` each run with a difference that a change of the rules explains."""
     connection = scratch.connection
     for table, key in KEYS.items():
         names = {"table": table, "key": ", ".join(key), "uid": key[0]}
@@ -63,8 +70,26 @@ async def differences(scratch: Scratch) -> AsyncIterator[Difference]:
         )
         async for sides in connection.cursor(scratch.live.sql(sql), timeout=SCAN_SECONDS):
             live, replayed = (msgspec.json.decode(side or "{}") for side in sides)
-            for difference in _fields(table, live, replayed):
-                yield difference
+            found = list(_fields(table, live, replayed))
+            if not found:  # Unequal in a way that JSON does not show, as with two kinds of null.
+                continue
+            run = found[0].run_uid, found[0].cluster
+            version, rule_changes = await _rules_of(scratch, *run)
+            for difference in found:
+                if may_differ(version, rule_changes, table, difference.field):
+                    excused.add(run)
+                else:
+                    yield difference
+
+
+async def _rules_of(scratch: Scratch, uid: str, cluster: str) -> tuple[int, tuple[str, ...]]:
+    """The version that folded the stored run, and the changed rules that the replay met in it."""
+    row = await scratch.connection.fetchrow(scratch.live.sql(QUERIES["facts"]), uid, cluster)
+    try:
+        live, replayed = (msgspec.msgpack.decode(facts, type=RunFacts) for facts in row or ())
+    except ValueError:  # One side lacks the run, or its facts were tampered with.
+        return 0, ()
+    return live.fold_version, replayed.rule_changes
 
 
 def _fields(table: str, live: Row, replayed: Row) -> Iterator[Difference]:
@@ -80,7 +105,7 @@ def _fields(table: str, live: Row, replayed: Row) -> Iterator[Difference]:
             yield Difference(*where, field, live[field], value)
 
 
-async def summarize(scratch: Scratch, events: int) -> Summary:
+async def summarize(scratch: Scratch, events: int, older_rules: int) -> Summary:
     async def fetch(query: str, *arguments: int) -> list[Row]:
         sql = scratch.live.sql(QUERIES[query])
         rows = await scratch.connection.fetch(sql, *arguments, timeout=SCAN_SECONDS)
@@ -90,6 +115,7 @@ async def summarize(scratch: Scratch, events: int) -> Summary:
     positions = sorted(scratch.writer.positions.items())
     return Summary(
         events=events,
+        older_rules=older_rules,
         offsets={number: at.next_offset for number, at in positions if number >= 0},
         gaps=await fetch("gaps", LISTED),
         unreadable=await fetch("unreadable", LISTED),

@@ -19,6 +19,12 @@ WHERE ROW({live_columns}) IS DISTINCT FROM ROW({replayed_columns})
     )
 ORDER BY {key}
 
+-- name: facts
+-- Of one run, on both sides.
+SELECT live.facts, replayed.facts
+FROM $schema.runs AS live JOIN pg_temp.runs AS replayed USING (uid, cluster)
+WHERE uid = $1 AND cluster = $2
+
 -- name: counts
 -- The size of what was compared, and of what the log itself lacks.
 SELECT (SELECT count(*) FROM $schema.runs) AS runs,

@@ -1,9 +1,12 @@
 """An event in a few words, from what it says alone."""
 
 from runwake_schemas import (
+    UID_DIGEST_BYTES,
     Coverage,
     Event,
     Pod,
+    Pulse,
+    RollCall,
     Run,
     Schedule,
     Task,
@@ -43,4 +46,8 @@ def _state(event: Event) -> tuple[str | None, str | None]:
         return "enabled" if data.enabled else "disabled", data.message
     if isinstance(data, Coverage):
         return ("gap", f"{data.gap.resource}: {data.gap.reason}") if data.gap else (None, None)
+    if isinstance(data, Pulse):
+        return "whole" if data.statement else "restating", None
+    if isinstance(data, RollCall):
+        return None, f"partition {data.partition}: {len(data.present) // UID_DIGEST_BYTES} objects"
     return data.phase, None

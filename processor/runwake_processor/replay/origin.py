@@ -13,7 +13,7 @@ from runwake_runtime.errors import UserError
 from runwake_runtime.kafka import Kafka
 from runwake_runtime.logs import log
 from runwake_runtime.reading import offset_ranges
-from runwake_schemas import Event
+from runwake_schemas import Event, RollCallEvent
 
 QUERIES = load_queries(__file__)
 USE_ANOTHER = "replay into an empty database, or a new schema with --database-schema"
@@ -107,8 +107,10 @@ async def find_hole(
 async def _first_event(kafka: Kafka, partition: int, held: range) -> Event | None:
     async with aclosing(records_in(kafka, partition, held)) as batches:
         async for records in batches:
-            if event := next(filter(None, map(event_in, records)), None):
-                return event
+            # A roll call leaves no version behind that would show whether it is known.
+            for event in map(event_in, records):
+                if event and not isinstance(event, RollCallEvent):
+                    return event
     return None
 
 

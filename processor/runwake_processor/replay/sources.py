@@ -5,9 +5,14 @@ from contextlib import aclosing, suppress
 from datetime import datetime
 from itertools import islice, takewhile
 
-from runwake_processor.consuming import BATCH_FETCH_BYTES, BATCH_RECORDS
 from runwake_processor.replay.exports import Export
-from runwake_processor.store.batching import LogRecord, Slice, Slices
+from runwake_processor.store.batching import (
+    BATCH_FETCH_BYTES,
+    BATCH_RECORDS,
+    LogRecord,
+    Slice,
+    Slices,
+)
 from runwake_runtime.kafka import Kafka
 from runwake_runtime.reading import read_ranges
 from runwake_schemas import Event, UnreadableError, decode_event

@@ -6,10 +6,13 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from runwake_processor.store.positions import record_digest
 from runwake_processor.store.rows import Row
+from runwake_runtime.reading import record_digest
 from runwake_schemas import Event, UnreadableError, clip, decode_event
 
+BATCH_RECORDS = 20_000
+# A batch from one partition holds more events of each run, and so writes fewer rows.
+BATCH_FETCH_BYTES = 2**20
 KEPT_RECORD_BYTES = 2**16
 # About a millisecond's work, which is the longest that an answer from PostgreSQL then waits.
 RECORDS_PER_TURN = 200

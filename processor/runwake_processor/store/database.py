@@ -27,6 +27,9 @@ DATABASE_FAULTS = (
     OSError,
     TimeoutError,
 )
+# SQLSTATE classes that blame the statement: a feature, cardinality, data, a constraint, syntax or
+# a missing column, a limit, a procedure, corruption. The same statement would fail for ever.
+BUG_CLASSES = ("0A", "21", "22", "23", "42", "54", "P0", "XX")
 
 URL = "RUNWAKE_DATABASE_URL"
 PASSWORD = "RUNWAKE_DATABASE_PASSWORD"
@@ -109,6 +112,8 @@ class Database:
         try:
             yield
         except DATABASE_FAULTS as error:
+            if is_bug(error):
+                raise
             raise OutageError(str(self), explain(error)) from error
 
     async def open(self) -> Connection:
@@ -117,7 +122,7 @@ class Database:
 
     @contextlib.asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
-        """One connection. Any database error inside the block becomes an OutageError."""
+        """One connection. A database error inside the block is an OutageError, or a bug."""
         connection = await self.open()
         try:
             with self.faults_as_outages():
@@ -155,6 +160,12 @@ class Database:
 
 async def _nothing_to_reset(_: object) -> None:
     """Spares a round trip for each use of a pooled connection."""
+
+
+def is_bug(error: BaseException) -> bool:
+    if isinstance(error, asyncpg.InsufficientPrivilegeError):  # An administrator can grant it.
+        return False
+    return str(getattr(error, "sqlstate", "")).startswith(BUG_CLASSES)
 
 
 def explain(error: BaseException) -> str:

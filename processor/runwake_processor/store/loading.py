@@ -16,11 +16,19 @@ from runwake_processor.fold.facts import (
     TaskFacts,
     VolumeFacts,
 )
-from runwake_processor.fold.ledger import FACTS_OF, Key, Ledger, Standalone, standalone_key
+from runwake_processor.fold.ledger import (
+    FACTS_OF,
+    STANDALONE_OBJECTS,
+    Key,
+    Ledger,
+    Standalone,
+    standalone_key,
+)
 from runwake_processor.fold.record import RunRecord
+from runwake_processor.fold.roll_call import Candidate, Roll
 from runwake_processor.store.database import Connection, Database
 from runwake_processor.store.queries import load_queries
-from runwake_schemas import Event, PodEvent, RunEvent, TaskEvent
+from runwake_schemas import Event, PodEvent, RollCallEvent, RunEvent, TaskEvent
 
 QUERIES = load_queries(__file__)
 TABLES: dict[type[Standalone], str] = {
@@ -44,6 +52,12 @@ def _cache(objects: int) -> TTLCache[Key, RunRecord]:
 
 def _has_no_pods_left(run: RunRecord) -> bool:
     return all(pod.facts.deleted_at for pod in run.pods.values())
+
+
+def _put_in(ledger: Ledger, kind: type[Standalone], rows: Iterable[Any]) -> None:
+    for (packed,) in rows:
+        facts = msgspec.msgpack.decode(packed, type=kind)
+        ledger.standalone[kind][facts.uid, facts.cluster] = facts
 
 
 class Loader:
@@ -71,13 +85,20 @@ class Loader:
         ledger = Ledger()
         run_keys: set[Key] = set()
         others: defaultdict[type[Standalone], set[Key]] = defaultdict(set)
+        rolls: defaultdict[str, list[Roll]] = defaultdict(list)
         for event in events:
             if isinstance(event, PodEvent):
                 run_keys.add((event.runuid, event.cluster))
             elif isinstance(event, (TaskEvent, RunEvent)):
                 run_keys.add((event.subject, event.cluster))
+            elif isinstance(event, RollCallEvent):
+                rolls[event.cluster].append(Roll(event))
             else:
                 others[FACTS_OF[type(event)]].add(standalone_key(event))
+        for cluster, its_rolls in rolls.items():
+            for absent in await self._absent(cluster, its_rolls):
+                kind = STANDALONE_OBJECTS.get(absent.subject)
+                (others[kind] if kind else run_keys).add((absent.key_uid, cluster))
         # Taken out, so that a batch that fails leaves nothing half folded behind.
         for key in run_keys:
             if run := self._live.pop(key, None) or self._ended.pop(key, None):
@@ -85,10 +106,20 @@ class Loader:
         if missing := run_keys - ledger.runs.keys():
             ledger.runs.update(await self._runs(missing))
         for kind, keys in others.items():
-            for (packed,) in await self._fetch(TABLES[kind], keys):
-                facts = msgspec.msgpack.decode(packed, type=kind)
-                ledger.standalone[kind][facts.uid, facts.cluster] = facts
+            _put_in(ledger, kind, await self._fetch(TABLES[kind], keys))
         return ledger
+
+    async def ledger_of_clusters(self) -> Ledger:
+        ledger = Ledger()
+        rows = await self._connection.fetch(self._database.sql(QUERIES["all_clusters"]))
+        _put_in(ledger, ClusterFacts, rows)
+        return ledger
+
+    async def _absent(self, cluster: str, rolls: list[Roll]) -> list[Candidate]:
+        """Only names are read of all that exists, and facts of the few that a roll call misses."""
+        rows = await self._connection.fetch(self._database.sql(QUERIES["existing"]), cluster)
+        candidates = (Candidate(*row) for row in rows)
+        return [each for each in candidates if any(roll.verdict(each) for roll in rolls)]
 
     async def _runs(self, keys: set[Key]) -> dict[Key, RunRecord]:
         found: defaultdict[Key, list[list[Any]]] = defaultdict(lambda: [[], [], []])
@@ -98,11 +129,12 @@ class Loader:
         await self._connection.execute(QUERIES["by_any_plan"])
         for uid, cluster, kind, packed, namespace in rows:
             found[uid, cluster][kind].append(_UNPACK[kind](packed))
-            namespaces[uid, cluster] = namespace
+            if namespace:
+                namespaces[uid, cluster] = namespace
         runs = {}
         for (uid, cluster), (run, tasks, pods) in found.items():
             record = runs[uid, cluster] = RunRecord(cluster, uid)
-            record.namespace = namespaces[uid, cluster]
+            record.namespace = namespaces.get((uid, cluster), "")
             record.restore(run[0] if run else None, tasks, pods)
         return runs
 

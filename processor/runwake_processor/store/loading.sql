@@ -9,7 +9,7 @@ CROSS JOIN LATERAL (
     SELECT 1, facts, namespace FROM $schema.tasks
     WHERE run_uid = wanted.uid AND cluster = wanted.cluster AND facts IS NOT NULL
     UNION ALL
-    SELECT 2, facts, namespace FROM $schema.pods
+    SELECT 2, facts, NULL FROM $schema.pods
     WHERE run_uid = wanted.uid AND cluster = wanted.cluster
     -- Keeps this one index look-up per run, even while the tables have no statistics yet.
     OFFSET 0
@@ -22,6 +22,24 @@ SET LOCAL enable_seqscan = off
 -- name: by_any_plan
 -- The transaction may go on, as an audit's does.
 SET LOCAL enable_seqscan = DEFAULT
+
+-- name: existing
+-- All that the record takes to exist in a cluster, as candidates for a roll call.
+SELECT 'run', uid, uid, namespace, kind, engine FROM $schema.runs
+WHERE cluster = $1 AND deleted_at IS NULL
+UNION ALL
+SELECT 'pod', run_uid, uid, namespace, NULL, NULL FROM $schema.pods
+WHERE cluster = $1 AND deleted_at IS NULL
+UNION ALL
+SELECT 'schedule', uid, uid, namespace, kind, NULL FROM $schema.schedules
+WHERE cluster = $1 AND deleted_at IS NULL
+UNION ALL
+SELECT 'volume', uid, uid, namespace, NULL, NULL FROM $schema.volumes
+WHERE cluster = $1 AND deleted_at IS NULL
+
+-- name: all_clusters
+-- The facts of every cluster.
+SELECT facts FROM $schema.clusters
 
 -- name: schedules
 -- The facts of the given schedules.

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import asyncpg
 import sqlalchemy
 from alembic import command
 from alembic.config import Config
@@ -29,6 +30,8 @@ async def migrate(database: Database) -> None:
     except DBAPIError as error:
         cause = error.orig.__cause__ if error.orig else None
         raise OutageError(str(database), f"migrating: {explain(cause or error)}") from error
+    except asyncpg.PostgresError as error:  # As when the schema holds somebody else's `runs`.
+        raise UserError(f"can't migrate {database}: {explain(error)}") from error
     finally:
         await engine.dispose()
 

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from xxhash import xxh3_64_hexdigest
-
 from runwake_processor.store.database import Connection, Database
 from runwake_processor.store.queries import load_queries
 
@@ -21,15 +19,17 @@ class Position:
     last_offset: int | None = None
     last_digest: str | None = None
     base: int = 0
-
-
-def record_digest(value: bytes | None) -> str:
-    return xxh3_64_hexdigest(value or b"")
+    unbroken_from: int = 0
 
 
 async def read_positions(database: Database, connection: Connection) -> dict[int, Position]:
     rows = await connection.fetch(database.sql(QUERIES["all"]))
     return {partition: Position(*fields) for partition, *fields in rows}
+
+
+async def read_identity(database: Database, connection: Connection) -> str:
+    """Tells this database from any other. A restart of the server changes it."""
+    return str(await connection.fetchval(database.sql(QUERIES["identity"])))
 
 
 async def begin_position(
@@ -58,6 +58,7 @@ async def move_positions(
             to.last_offset,
             to.last_digest,
             to.base,
+            to.unbroken_from,
         )
         for partition, to in sorted(moved.items())
     ]

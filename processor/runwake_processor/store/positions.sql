@@ -1,10 +1,18 @@
 -- name: all
 -- How far each partition has been folded.
-SELECT partition, topic, next_offset, last_offset, last_digest, base FROM $schema.offsets
+SELECT partition, topic, next_offset, last_offset, last_digest, base, unbroken_from
+FROM $schema.offsets
+
+-- name: identity
+-- The same through any address or pooler, and different in any copy of the tables.
+SELECT concat_ws(
+    '-', extract(epoch FROM pg_postmaster_start_time()), oid, '$schema.offsets'::regclass::oid
+)
+FROM pg_database WHERE datname = current_database()
 
 -- name: begin
 -- The first position in a partition, unless another replica was quicker.
-INSERT INTO $schema.offsets (partition, topic, next_offset) VALUES ($1, $2, $3)
+INSERT INTO $schema.offsets (partition, topic, next_offset, unbroken_from) VALUES ($1, $2, $3, $3)
 ON CONFLICT DO NOTHING
 
 -- name: end_frozen_writers
@@ -24,8 +32,9 @@ FROM (
 -- Compare and set. It also locks the rows, so one writer per partition gets on at a time.
 UPDATE $schema.offsets AS stored
 SET next_offset = moved.next_offset, last_offset = moved.last_offset,
-    last_digest = moved.last_digest, base = moved.base
-FROM unnest($1::integer[], $2::bigint[], $3::bigint[], $4::bigint[], $5::text[], $6::bigint[])
-    AS moved (partition, expected, next_offset, last_offset, last_digest, base)
+    last_digest = moved.last_digest, base = moved.base, unbroken_from = moved.unbroken_from
+FROM unnest(
+    $1::integer[], $2::bigint[], $3::bigint[], $4::bigint[], $5::text[], $6::bigint[], $7::bigint[]
+) AS moved (partition, expected, next_offset, last_offset, last_digest, base, unbroken_from)
 WHERE stored.partition = moved.partition AND stored.base + stored.next_offset = moved.expected
 RETURNING stored.partition

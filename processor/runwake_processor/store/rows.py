@@ -12,12 +12,13 @@ from runwake_processor.fold.ledger import Standalone
 from runwake_processor.fold.membership import Member, task_name
 from runwake_processor.fold.pods import created_at, pod_blocked, pod_state
 from runwake_processor.fold.record import RunRecord
-from runwake_schemas import Change, CoverageEvent, Deletion, Pod, encode
+from runwake_schemas import Change, Coverage, Deletion, Gap, Pod, encode
 
 Row = tuple[Any, ...]
 
 _pack = msgspec.msgpack.Encoder().encode
 _UNSEEN_POD = Pod(stage="created")
+_UNSEEN_REPORT = Coverage(partitions=0)
 
 
 def _json(value: object) -> str:
@@ -187,15 +188,14 @@ def history_row(change: Change) -> Row:
 
 def standalone_row(facts: Standalone) -> Row:
     if isinstance(facts, ClusterFacts):
-        assert facts.view
-        report = facts.view
-        watches = _json(report.watches)
+        report = facts.view or _UNSEEN_REPORT
         return (
             facts.cluster,
             report.cluster_uid,
             report.retired,
             facts.reported_at,
-            watches,
+            _json(report.watches),
+            facts.pulse and _json(facts.pulse),
             _pack(facts),
         )
     return (
@@ -225,7 +225,5 @@ def _particulars(facts: ScheduleFacts | VolumeFacts) -> Row:
     return schedule.engine, schedule.kind, schedule.enabled, schedule.when, schedule.message
 
 
-def gap_row(event: CoverageEvent) -> Row:
-    gap = event.data.gap
-    assert gap
-    return event.id, event.cluster, gap.resource, gap.namespace, gap.reason, gap.since, gap.until
+def gap_row(gap_id: str, cluster: str, gap: Gap) -> Row:
+    return gap_id, cluster, gap.resource, gap.namespace, gap.reason, gap.since, gap.until

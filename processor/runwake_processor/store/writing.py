@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 
 from runwake_processor.fold.ledger import Ledger
 from runwake_processor.store import rows
@@ -44,32 +45,35 @@ class Writer:
     """Call `locate` first, and again after any error. With `feed` off no change is sent."""
 
     def __init__(self, database: Database, connection: Connection, *, feed: bool) -> None:
-        self._database, self._connection, self._feed = database, connection, feed
+        self._database, self.connection, self._feed = database, connection, feed
         self._loader = Loader(database, connection)
         self.positions: dict[int, Position] = {}
 
     async def locate(self, topic: str, first_offsets: Mapping[int, int]) -> dict[int, Position]:
         """Read the stored positions. A partition that has none starts at its first offset."""
         self._loader.forget()
-        await end_frozen_writers(self._database, self._connection)
+        await end_frozen_writers(self._database, self.connection)
         known = await self.stored_positions()
         for partition in sorted(first_offsets.keys() - known.keys()):
             offset = first_offsets[partition]
-            await begin_position(self._database, self._connection, partition, topic, offset)
+            await begin_position(self._database, self.connection, partition, topic, offset)
         self.positions = await self.stored_positions()
         return self.positions
 
     async def stored_positions(self) -> dict[int, Position]:
-        return await read_positions(self._database, self._connection)
+        return await read_positions(self._database, self.connection)
 
     async def skip(self, partition: int, to: Position, cause: str) -> None:
-        """Give up on records that the log no longer has, and leave a dead letter that says so."""
+        """Give up on records that the log no longer has, and leave a dead letter and gaps."""
         tables: Tables = defaultdict(list)
         tables["dead_letters"].append(
             (partition, self.positions[partition].next_offset, cause, 0, b"")
         )
-        async with self._connection.transaction():
-            await move_positions(self._database, self._connection, self.positions, {partition: to})
+        async with self.connection.transaction():
+            await move_positions(self._database, self.connection, self.positions, {partition: to})
+            ledger = await self._loader.ledger_of_clusters()
+            ledger.lose_events(datetime.now(UTC))
+            _add_state(ledger, tables)
             await self._save(tables)
         self.positions[partition] = to
 
@@ -78,8 +82,8 @@ class Writer:
         tally = Tally()
         tables: Tables = defaultdict(list)
         moved = {partition: self._after(partition, piece) for partition, piece in batch.items()}
-        async with self._connection.transaction():
-            await move_positions(self._database, self._connection, self.positions, moved)
+        async with self.connection.transaction():
+            await move_positions(self._database, self.connection, self.positions, moved)
             ledger = await self._loader.ledger_for(
                 event for piece in batch.values() for _, event in piece.events
             )
@@ -117,12 +121,12 @@ class Writer:
         for name, table in tables.items():
             if table and name == "history":
                 # Never an upsert: a row written twice would mean that an event was folded twice.
-                await self._connection.copy_records_to_table(
+                await self.connection.copy_records_to_table(
                     name, records=table, columns=rows.HISTORY, schema_name=self._database.schema
                 )
             elif table:
                 sql = self._database.sql(QUERIES[name])
-                await self._connection.execute(sql, *zip(*table, strict=True))
+                await self.connection.execute(sql, *zip(*table, strict=True))
 
 
 def _add_state(ledger: Ledger, tables: Tables) -> None:
@@ -136,6 +140,8 @@ def _add_state(ledger: Ledger, tables: Tables) -> None:
             elif task.facts or run.facts:  # Pods alone make no run, and so no task.
                 tables["tasks"].append(rows.task_row(run, task))
         tables["pods"] += [rows.pod_row(run, attempt) for attempt in run.unsaved_pods]
+        if run.expelled_pods:
+            tables["expelled_pods"] += [(run.uid, run.cluster, uid) for uid in run.expelled_pods]
     for kind, objects in ledger.standalone.items():
         tables[TABLES[kind]] += map(rows.standalone_row, objects.values())
-    tables["gaps"] += map(rows.gap_row, ledger.gaps)
+    tables["gaps"] += (rows.gap_row(*gap) for gap in ledger.gaps)

@@ -53,6 +53,11 @@ ON CONFLICT (run_uid, cluster, id) DO UPDATE SET
 DELETE FROM $schema.tasks
 WHERE (run_uid, cluster, id) IN (SELECT * FROM unnest($1::text[], $2::text[], $3::text[]))
 
+-- name: expelled_pods
+-- Pods that named a run of another namespace as their owner.
+DELETE FROM $schema.pods
+WHERE (run_uid, cluster, uid) IN (SELECT * FROM unnest($1::text[], $2::text[], $3::text[]))
+
 -- name: pods
 -- Pods that changed.
 INSERT INTO $schema.pods (
@@ -114,14 +119,14 @@ ON CONFLICT (uid, cluster) DO UPDATE SET
 -- name: clusters
 -- Each watcher's newest report.
 INSERT INTO $schema.clusters (
-    name, uid, retired, reported_at, watches, facts
+    name, uid, retired, reported_at, watches, pulse, facts
 )
 SELECT * FROM unnest(
-    $1::text[], $2::text[], $3::boolean[], $4::timestamptz[], $5::jsonb[], $6::bytea[]
+    $1::text[], $2::text[], $3::boolean[], $4::timestamptz[], $5::jsonb[], $6::jsonb[], $7::bytea[]
 )
 ON CONFLICT (name) DO UPDATE SET
     uid = excluded.uid, retired = excluded.retired, reported_at = excluded.reported_at,
-    watches = excluded.watches, facts = excluded.facts
+    watches = excluded.watches, pulse = excluded.pulse, facts = excluded.facts
 
 -- name: gaps
 -- Times in which changes went unseen.
