@@ -1,0 +1,1 @@
+"""Installations of released versions, and how they are saved and brought back."""
