@@ -13,13 +13,20 @@ DECK = (
     ("restart", "kafka"),
     ("crash", "postgres"),
     ("expire", "apiserver"),
+    ("restore", "postgres"),
 )
 
 
 @pytest.mark.timeout(600)
 def test_the_record_matches_what_happened_under_faults(tmp_path):
     settings = Settings(
-        seed=143, runs=90, faults=len(DECK), interval=1.7, deck=DECK, longest_stall=8
+        seed=143,
+        runs=90,
+        faults=len(DECK),
+        interval=1.7,
+        deck=DECK,
+        longest_stall=8,
+        losses=("all topics",),
     )
     report = prove(settings, tmp_path)
     assert not report.problems, f"{report}\nThe logs are in {tmp_path}"

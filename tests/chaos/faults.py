@@ -7,6 +7,7 @@ import time
 from collections import Counter, defaultdict
 from contextlib import asynccontextmanager
 
+from runwake.local import Service
 from tests.support.waiting import eventually_async
 
 SERVICE_FAULTS = [
@@ -17,9 +18,17 @@ SERVICE_FAULTS = [
 SERVER_FAULTS = [
     *itertools.product(("restart", "crash", "cut", "stall"), ("kafka", "postgres", "apiserver")),
     ("expire", "apiserver"),
+    ("restore", "postgres"),
 ]
-EVERY_FAULT = (*SERVICE_FAULTS, *SERVER_FAULTS, *SERVICE_FAULTS)
-ZOMBIE_WRITER = ("freeze", "processor")
+RIVALS = [("rival", "watcher"), ("rival", "processor")]
+EVERY_FAULT = (*SERVICE_FAULTS, *SERVER_FAULTS, *SERVICE_FAULTS, *RIVALS)
+# Any other fault would end a frozen processor's connections before it could try to write, and
+# could silence a service for long enough that its rival rightly takes over.
+ALONE = (("freeze", "processor"), *RIVALS)
+RIVAL_ARGUMENTS = {
+    "watcher": ["--namespace", "default"],
+    "processor": ["--database-schema", "rival"],
+}
 # Past the watcher's Lease of 12 s, and the processor's group session of 6 s.
 FREEZE_SECONDS = {"watcher": (15, 20), "processor": (10, 15)}
 LEADER_SHARE = 0.75
@@ -58,9 +67,8 @@ class Faults:
         while faults:
             size = dice.randint(2, 6)
             burst, faults = faults[:size], faults[size:]
-            # Any other fault would end the zombie's connections before it could try to write.
-            yield from [[ZOMBIE_WRITER]] * burst.count(ZOMBIE_WRITER)
-            if others := [fault for fault in burst if fault != ZOMBIE_WRITER]:
+            yield from ([fault] for fault in burst if fault in ALONE)
+            if others := [fault for fault in burst if fault not in ALONE]:
                 yield sorted(others, key=lambda fault: fault[0] != "freeze")
 
     async def _strike(self, action, target, dice):
@@ -114,18 +122,40 @@ class Faults:
             await asyncio.sleep(dice.uniform(5, 8))
             await self._bounce("crash", server, "kill")
 
+    async def _restore(self, server, dice):
+        async with self._turns[server]:
+            with self._rig.outage(server):
+                backup = await asyncio.to_thread(self._rig.back_up_database)
+                await asyncio.sleep(dice.uniform(2, 6))
+                self._rig.note("restore", server)
+                await asyncio.to_thread(self._rig.restore_database, backup)
+
+    async def _rival(self, service, _):
+        """One that was given the same name by mistake must give up."""
+        rig = self._rig
+        rival = Service(service, rig.directory / "rival", rig.proxied, RIVAL_ARGUMENTS[service])
+        with rig.outage("kafka"):
+            rig.note("rival", service)
+            rival.launch()
+            try:
+                await eventually_async(lambda: not rival.running)
+            except AssertionError:
+                rival.kill()
+        if rival.exit_code != 2 or "stop that one" not in rival.output():
+            rig.problems.append(str(rival.failure("was not refused")))
+
     async def _bounce(self, action, name, ending):
         stack = self._rig.stack
         server = getattr(stack, name)
         async with self._turns[name]:
             with self._rig.outage(name):
-                self._note(action, name)
+                self._rig.note(action, name)
                 if server is stack.apiserver:
                     await self._bounce_control_plane(getattr(server, ending))
                 else:
                     await asyncio.to_thread(getattr(server, ending))
                     await asyncio.to_thread(server.start)
-                self._note("healed", name)
+                self._rig.note("healed", name)
 
     async def _bounce_control_plane(self, end_apiserver):
         # Left running, the controllers would back off for longer than the workload waits.
@@ -143,20 +173,16 @@ class Faults:
         replica = min(replicas, key=lambda replica: replica.struck.locked())
         async with replica.struck:
             replica.revive()
-            self._note(action, replica.name)
+            self._rig.note(action, replica.name)
             yield replica
-            self._note("healed", replica.name)
+            self._rig.note("healed", replica.name)
 
     @asynccontextmanager
     async def _proxy(self, action, server):
         proxy, name = self._rig.proxies[server], f"connections to {server}"
         async with self._turns[name]:
             with self._rig.outage(server):
-                self._note(action, name)
+                self._rig.note(action, name)
                 yield proxy
                 proxy.restore()
-                self._note("healed", name)
-
-    def _note(self, action, target):
-        with (self._rig.directory / "faults.log").open("a") as log:
-            log.write(f"{time.strftime('%X', time.gmtime())} {action} {target}\n")
+                self._rig.note("healed", name)

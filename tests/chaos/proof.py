@@ -1,4 +1,4 @@
-"""One whole proof: play under faults, let everything settle, then check once."""
+"""One whole proof: play under faults, let everything settle and check, then lose data and heal."""
 
 import asyncio
 import json
@@ -11,6 +11,7 @@ from runwake.simulation import ENGINES
 from tests.chaos import invariants
 from tests.chaos.faults import EVERY_FAULT, Faults
 from tests.chaos.judging import Gap, Judge
+from tests.chaos.losses import EVERY_LOSS, Losses
 from tests.chaos.reading import Reader, existing_runs
 from tests.chaos.rig import Rig
 from tests.chaos.workload import NAMESPACES, PausableCluster, Plan, Script, play_workload
@@ -31,6 +32,7 @@ class Settings:
     interval: float = 5.0
     deck: tuple = EVERY_FAULT
     longest_stall: float = 45.0
+    losses: tuple = EVERY_LOSS
 
 
 @dataclass
@@ -86,6 +88,9 @@ async def _prove(settings, rig, report):
             except AssertionError as error:
                 report.problems.append(f"it never caught up after the last fault: {error}")
             await _check(rig, reader, accounts, await existing_runs(cluster), report)
+            losses = Losses(rig, reader, settings.seed, {run.uid: run.state for run in accounts})
+            await losses.strike(settings.losses)
+            report.figures["seconds to heal"] = losses.seconds
             supervisor.cancel()
     report.faults = faults.struck
     (rig.directory / "account.json").write_text(json.dumps([asdict(run) for run in accounts]))

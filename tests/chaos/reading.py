@@ -2,6 +2,8 @@
 
 import json
 
+import asyncpg
+
 from runwake.simulation.objects import meta
 from runwake_processor.store.queries import load_queries
 from runwake_runtime.kafka import Kafka
@@ -13,6 +15,9 @@ RUN_KINDS = (meta.WORKFLOW, meta.FLYTE_WORKFLOW, meta.VOLCANO_JOB, meta.JOB)
 
 
 class Reader:
+    # While the database is being replaced, or has not been migrated yet.
+    FAULTS = (asyncpg.PostgresError, OSError)
+
     def __init__(self, stack):
         self._database_url = stack.database_url
         self.kafka = Kafka(stack.kafka_servers)

@@ -10,7 +10,7 @@ FROM tasks
 
 -- name: gaps
 -- Every gap, in seconds since 1970.
-SELECT resource, extract(epoch FROM since)::float AS since,
+SELECT resource, coalesce(extract(epoch FROM since), 0)::float AS since,
     extract(epoch FROM until)::float AS until
 FROM gaps
 
@@ -33,6 +33,14 @@ SELECT partition, next_offset FROM offsets
 -- name: dead_letters
 -- Records that the processor could not read.
 SELECT partition, "offset", cause FROM dead_letters
+
+-- name: existing_objects
+-- The pods and claims that the record takes to exist.
+SELECT uid FROM pods WHERE deleted_at IS NULL UNION ALL SELECT uid FROM volumes WHERE deleted_at IS NULL
+
+-- name: drop_schema
+-- Lose the whole record.
+DROP SCHEMA public CASCADE
 
 -- name: set_state
 -- Change a run behind runwake's back.

@@ -2,15 +2,19 @@
 
 import asyncio
 import signal
+import subprocess
 import time
 from contextlib import ExitStack, contextmanager
 from math import inf
 
 from runwake.local import Service, Stack
 from runwake.local.ports import LOOPBACK, free_port
+from runwake.local.postgres import POSTGRESQL
 from runwake.local.services import running
 from tests.chaos.account import Span
 from tests.support.proxy import Proxy
+from tests.support.stack import query
+from tests.support.waiting import eventually_async
 
 CLUSTER = "chaos"
 RESTART_SECONDS = 1
@@ -31,14 +35,15 @@ class Rig:
             "apiserver": Proxy(stack.apiserver.port),
         }
         self._advertise_kafka_proxy()
-        proxied = self.env | self._proxied_addresses()
+        self.proxied = self.env | self._proxied_addresses()
         self.replicas = [
-            Replica(self, Service(name, directory / f"{name}-{number}", proxied))
+            Replica(self, Service(name, directory / f"{name}-{number}", self.proxied))
             for name in NEEDS
             for number in (1, 2)
         ]
         self.problems = []
         self.restarts = 0
+        self.accepts_losses = False
         self._outages = []
 
     def __enter__(self):
@@ -66,6 +71,35 @@ class Rig:
 
     def had_outage(self, servers, since):
         return any(server in servers and span.end >= since for server, span in self._outages)
+
+    def note(self, action, target):
+        with (self.directory / "faults.log").open("a") as log:
+            log.write(f"{time.strftime('%X', time.gmtime())} {action} {target}\n")
+
+    def back_up_database(self):
+        dump = self.directory / "database.dump"
+        self._postgres("pg_dump", "--format=custom", f"--file={dump}", self.stack.database_url)
+        return dump
+
+    def restore_database(self, dump):
+        """Under running processors, as a failover to a replica that is behind would."""
+        server = self.stack.database_url.rpartition("/")[0]
+        query(f"{server}/postgres", "CREATE DATABASE restored")
+        self._postgres("pg_restore", f"--dbname={server}/restored", dump)
+        query(f"{server}/postgres", "DROP DATABASE runwake WITH (FORCE)")
+        query(f"{server}/postgres", "ALTER DATABASE restored RENAME TO runwake")
+
+    def _postgres(self, program, *arguments):
+        subprocess.run([POSTGRESQL.program(program), *arguments], check=True)
+
+    async def accept_losses(self):
+        """From now on a processor may stop for a loss, and goes on without it when restarted."""
+        self.accepts_losses = True
+        for replica in self.replicas:
+            if replica.service.name == "processor":
+                replica.service.args.append("--accept-log-loss")
+            replica.revive_if_retired()
+        await eventually_async(self.is_working)
 
     async def is_working(self):
         """Whether no fault is in progress and every replica is ready."""
@@ -129,10 +163,19 @@ class Replica:
             return
         # A service that cannot reach a server as it starts is meant to give up.
         needs = NEEDS[self.service.name]
-        if self._has_started() or not self._rig.had_outage(needs, self._launched_at):
+        for_a_loss = (
+            self._rig.accepts_losses and "--accept-log-loss" in self.service.output()[-300:]
+        )
+        gave_up = not self._has_started() and self._rig.had_outage(needs, self._launched_at)
+        if not (for_a_loss or gave_up):
             self._complain("exited by itself")
         self._rig.restarts += 1
         self.launch()
+
+    def revive_if_retired(self):
+        if self.retired:
+            self.launch()
+            self.retired = False
 
     async def terminate(self):
         started = self._has_started()
