@@ -2,19 +2,25 @@
 
 import asyncio
 import contextlib
-import functools
 import re
+import traceback
 from collections.abc import AsyncIterator, Awaitable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import IllegalOperation, KafkaConnectionError, KafkaError
-from aiokafka.protocol.metadata import MetadataRequest
+from aiokafka.errors import IllegalOperation, KafkaError
 
+from runwake_runtime import kafka_patches as patches
 from runwake_runtime.errors import OutageError, UserError
-from runwake_runtime.kafka_faults import CONNECTION_FAULTS, START_FAULTS, diagnose, explain
+from runwake_runtime.kafka_faults import (
+    CONNECTION_FAULTS,
+    INCURABLE,
+    START_FAULTS,
+    diagnose,
+    explain,
+)
 from runwake_runtime.kafka_faults import KAFKA_FAULTS as KAFKA_FAULTS
 from runwake_runtime.kafka_security import Security
 
@@ -84,9 +90,7 @@ class Kafka:
         }
         client = AIOKafkaConsumer(**self._options() | safe | options)
         async with self._started(client, client.stop):
-            # If records wait longer than this to be taken, aiokafka starts a long poll of the
-            # idle partitions, and a busy one's next fetch queues behind it. No option sets it.
-            client._fetcher._prefetch_backoff = REQUEST_SECONDS
+            patches.hold_fetched_records(client, REQUEST_SECONDS)
             yield client
 
     def producer(
@@ -112,13 +116,15 @@ class Kafka:
 
     @contextlib.asynccontextmanager
     async def _started(self, client: Any, stop: Any) -> AsyncIterator[Any]:
-        _guard_connections(_network_of(client), self.security)
+        patches.guard_connections(client, self.security)
         started = False
         try:
             async with asyncio.timeout(2 * REQUEST_SECONDS):
                 await client.start()
             started = True
             yield client
+        except INCURABLE:
+            raise
         except KAFKA_FAULTS as error:
             hidden = isinstance(error, CONNECTION_FAULTS if started else START_FAULTS)
             cause = await diagnose(self._addresses, self.security) if hidden else None
@@ -134,55 +140,12 @@ def _is_address(address: str) -> bool:
     return match is not None and int(match[1]) < 2**16
 
 
-def _network_of(client: Any) -> Any:
-    return getattr(client, "client", None) or client._client
-
-
-def _guard_connections(network: Any, security: Security) -> None:
-    """Each new connection logs in with today's secrets, and can't make the broker create a topic.
-
-    aiokafka has a setting for neither. Its requests for metadata let a broker create a missing
-    topic with the broker's defaults, under which the log expires and the state is not compacted.
-    """
-    get_connection, bootstrap = network._get_conn, network.bootstrap
-
-    async def bootstrap_or_fail() -> None:
-        await bootstrap()
-        # As after a refused token. aiokafka would go on, and wait for ever.
-        if not network.cluster.brokers():
-            raise KafkaConnectionError("it named no broker")
-
-    async def get_guarded(node: Any, *, group: int = 0, **options: Any) -> Any:
-        known = network._conns.get((node, group))
-        if known is not None and known.connected():
-            return known
-        with contextlib.suppress(OutageError):  # Amid a rotation, the old secrets may still do.
-            for name, value in security.options().items():
-                setattr(network, f"_{name}", value)
-        connection = await get_connection(node, group=group, **options)
-        if connection is not None:
-            connection.send = functools.partial(_send_without_creating, connection)
-        return connection
-
-    network._get_conn, network.bootstrap = get_guarded, bootstrap_or_fail
-
-
-def _send_without_creating(connection: Any, request: Any, **options: Any) -> Any:
-    if isinstance(request, MetadataRequest):
-        request._allow_auto_topic_creation = False
-    return type(connection).send(connection, request, **options)
-
-
 async def _release(client: Any, stop: Any) -> None:
     """Stop a client even while the broker is down, when aiokafka's own stop() hangs."""
     if await _ends_well(stop()):
         return
-    for name in ("_sender", "_coordinator", "_fetcher"):
-        for value in vars(getattr(client, name, None) or client).values():
-            for task in value if isinstance(value, set) else [value]:
-                if isinstance(task, asyncio.Task):
-                    task.cancel()
-    await _ends_well(_network_of(client).close())
+    patches.cancel_background_tasks(client)
+    await _ends_well(patches.network_of(client).close())
 
 
 async def _ends_well(step: Awaitable[None]) -> bool:
@@ -202,8 +165,15 @@ async def transaction(producer: AIOKafkaProducer, seconds: float) -> AsyncIterat
             yield
             await producer.commit_transaction()
     except (AssertionError, IllegalOperation) as error:
+        if not _was_raised_by_aiokafka(error):
+            raise
         # How aiokafka refuses a call after it has failed in the background, as when it is fenced.
         raise KafkaError(f"the transaction broke off: {error}") from error
+
+
+def _was_raised_by_aiokafka(error: BaseException) -> bool:
+    *_, (innermost, _) = traceback.walk_tb(error.__traceback__)
+    return str(innermost.f_globals.get("__name__")).startswith("aiokafka.")
 
 
 async def send_records(

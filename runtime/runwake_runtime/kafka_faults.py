@@ -16,12 +16,26 @@ from aiokafka.protocol.metadata import MetadataRequest
 from runwake_runtime import kafka_security as names
 from runwake_runtime.errors import one_line
 from runwake_runtime.kafka_oauth import TokenError
+from runwake_runtime.kafka_patches import InvalidRecordError, UnsupportedCompressionTypeError
 from runwake_runtime.kafka_security import Security
 
 PROBE_SECONDS = 2
 KAFKA_FAULTS = (errors.KafkaError, OSError, TimeoutError)
 CONNECTION_FAULTS = (errors.KafkaConnectionError, errors.NodeNotReadyError)
 START_FAULTS = (*CONNECTION_FAULTS, TimeoutError)
+# The same request would fail in the same way after any wait.
+INCURABLE = (
+    errors.MessageSizeTooLargeError,
+    errors.RecordListTooLargeError,
+    errors.RecordTooLargeError,
+    errors.CorruptRecordException,
+    InvalidRecordError,
+    errors.UnsupportedCodecError,
+    UnsupportedCompressionTypeError,
+    errors.UnsupportedForMessageFormatError,
+    errors.UnsupportedVersionError,
+    errors.IncompatibleBrokerVersion,
+)
 ASK_FOR_ACLS = "ask for the ACLs that `runwake topics plan` prints"
 
 _RESOURCES = {

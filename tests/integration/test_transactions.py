@@ -1,4 +1,6 @@
-"""A transaction commits whole or not at all, and a fenced producer fails only as an outage."""
+"""A transaction commits whole or not at all. Only what waiting can cure fails as an outage."""
+
+import os
 
 import pytest
 from aiokafka.errors import KafkaError
@@ -29,3 +31,31 @@ async def test_a_fenced_producer_commits_nothing_and_fails_as_an_outage(stack, t
 
     batches = read_ranges(kafka, topic, await offset_ranges(kafka, topic))
     assert [each.value async for _, batch in batches for each in batch] == [b"before", b"after"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "value", "refusal"),
+    [
+        ({"max.message.bytes": "1000"}, os.urandom(2000), "MessageSizeTooLargeError"),
+        ({"cleanup.policy": "compact"}, b"without a key", "InvalidRecordError"),
+    ],
+    ids=["too large", "invalid"],
+)
+async def test_a_record_that_the_broker_will_never_take_is_no_outage(
+    stack, topic_prefix, settings, value, refusal
+):
+    kafka = Kafka(stack.kafka_servers, topic_prefix)
+    await ensure_topics(
+        kafka, Topic(kafka.events_topic, 1, {"cleanup.policy": "delete"} | settings)
+    )
+
+    with pytest.raises(KafkaError, match=refusal):
+        async with kafka.producer("writer") as producer, transaction(producer, REQUEST_SECONDS):
+            await producer.send_and_wait(kafka.events_topic, value)
+
+
+async def test_a_failed_assertion_of_the_caller_is_no_outage(stack, topic_prefix):
+    kafka = Kafka(stack.kafka_servers, topic_prefix)
+    with pytest.raises(AssertionError, match="a bug"):
+        async with kafka.producer("writer") as producer, transaction(producer, REQUEST_SECONDS):
+            raise AssertionError("a bug")
