@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -13,11 +12,12 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from runwake_runtime.errors import OutageError, UserError, one_line
+from runwake_runtime.kubeconfig import SET_IT, Choice, Kubeconfig
 from runwake_runtime.kubernetes_client import (
     ApiClient,
     Configuration,
     load_incluster_config,
-    load_kube_config,
+    load_kube_config_from_dict,
 )
 
 CONNECT_SECONDS = 5
@@ -46,15 +46,14 @@ class RefusedError(OutageError):
 
 
 class Kubernetes:
-    """Uses the given kubeconfig, else $KUBECONFIG, else the pod's account, else ~/.kube/config.
+    """Stays with the server that it chose first, whatever becomes of the kubeconfig.
 
-    After a network error or a 401 the configuration is read anew and all connections are
+    After a network error or a 401 the credentials are read anew and all connections are
     replaced, which covers rotated tokens, exec plugins, certificates and half-open sockets.
     """
 
     def __init__(self, kubeconfig: Path | None = None, context: str | None = None) -> None:
-        self._kubeconfig = str(kubeconfig or os.environ.get("KUBECONFIG", ""))
-        self._context = context
+        self._kubeconfig = Kubeconfig(kubeconfig, context)
         self._client: ApiClient | None = None
         self._responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
         self._connecting = asyncio.Lock()
@@ -68,7 +67,7 @@ class Kubernetes:
         try:
             await self._connected()
         except OutageError as error:
-            raise UserError(f"{error}; set KUBECONFIG or --kubeconfig") from error
+            raise UserError(f"{error}; {SET_IT}") from error
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -135,33 +134,25 @@ class Kubernetes:
     async def _connected(self) -> ApiClient:
         async with self._connecting:
             if self._client is None:
+                choice = self._kubeconfig.read()
                 try:
-                    self._client = ApiClient(await self._configuration())
+                    self._client = ApiClient(await self._configuration(choice))
                 except Exception as error:  # The loader lets every kind of error through.
-                    # A YAML error goes on to quote the file, credentials included.
                     cause = str(error).partition("\n")[0] or one_line(error)
-                    raise OutageError(f"the kubeconfig {self._source()}", cause) from error
+                    source = str(self._kubeconfig) if choice else "the pod's account"
+                    raise OutageError(source, cause) from error
                 self._client.user_agent = "runwake"
             return self._client
 
-    def _source(self) -> str:
-        return self._kubeconfig or "~/.kube/config"
-
-    async def _configuration(self) -> Configuration:
+    async def _configuration(self, choice: Choice | None) -> Configuration:
         settings: Any = Configuration()
-        if not self._kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
+        if choice is None:
             load_incluster_config(settings)
             self.own_namespace = POD_NAMESPACE_FILE.read_text().strip()
         else:
-            if not any(
-                Path(each).expanduser().exists() for each in self._source().split(os.pathsep)
-            ):
-                raise FileNotFoundError("there is no such file")
             async with asyncio.timeout(EXEC_PLUGIN_SECONDS):
-                loader: Any = await load_kube_config(
-                    self._source(), self._context, settings, persist_config=False
-                )
-            self.own_namespace = loader.current_context["context"].get("namespace") or "default"
+                await load_kube_config_from_dict(choice.as_config(), None, settings)
+            self.own_namespace = choice.namespace
         # Watches hold their connections, so a limit would starve other requests.
         settings.connection_pool_maxsize = 0
         settings.disable_strict_ssl_verification = True

@@ -10,7 +10,13 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-__all__ = ["ApiClient", "Configuration", "load_incluster_config", "load_kube_config"]
+__all__ = [
+    "ApiClient",
+    "Configuration",
+    "load_incluster_config",
+    "load_kube_config",
+    "load_kube_config_from_dict",
+]
 
 _PACKAGE = "kubernetes_asyncio"
 
@@ -37,4 +43,8 @@ with _packages_left_empty() as _client:
     from kubernetes_asyncio.client.configuration import Configuration
 
     _client.ApiClient, _client.Configuration = ApiClient, Configuration
-    from kubernetes_asyncio.config import load_incluster_config, load_kube_config
+    from kubernetes_asyncio.config import (
+        load_incluster_config,
+        load_kube_config,
+        load_kube_config_from_dict,
+    )

@@ -69,21 +69,26 @@ def up(
     """Record the runs of your own cluster, with Kafka and PostgreSQL on this machine."""
     from runwake.local import Service, Stack, services
     from runwake.local.files import user_directory
+    from runwake_runtime.kubeconfig import Kubeconfig
 
+    services.require_free_address(listen)
+    # The servers may take minutes to start, and the current context may change meanwhile.
+    if choice := Kubeconfig(kubeconfig, context).read():
+        context = choice.context
     chosen = {"kubeconfig": kubeconfig, "context": context, "selector": selector}
     flags = [f"--{name}={value}" for name, value in chosen.items() if value is not None]
     flags += [f"--namespace={name}" for name in namespace or ()]
-
     # There is one watcher, so nothing at all need be written to the cluster.
     flags.append("--no-leader-election")
+
     stack = Stack(directory or user_directory("XDG_DATA_HOME", ".local/share"), kubernetes=False)
-    services.require_free_address(listen)
     env = {**stack.env, "RUNWAKE_CLUSTER": cluster} if cluster else stack.env
     processor = Service("processor", stack.directory / "processor", env, listen=listen)
     watcher = Service("watcher", stack.directory / "watcher", env, flags)
 
     services.interrupt_on_termination()
-    print(f"Starting; data and logs are in {stack.directory}", flush=True)
+    where = f" on the context {context}" if context else ""
+    print(f"Starting{where}; data and logs are in {stack.directory}", flush=True)
     with suppress(KeyboardInterrupt), stack, services.running(processor, watcher):
         print(f"runwake is recording at {processor.url} (Ctrl-C stops it)", flush=True)
         services.supervise([*stack.servers, processor, watcher])

@@ -23,16 +23,23 @@ def test_up_records_a_cluster_without_writing_to_it_and_keeps_its_data(
     stack, kube, namespace, tmp_path
 ):
     listen = f"{LOOPBACK}:{free_port()}"
-    options = {"dir": tmp_path, "kubeconfig": stack.kubeconfig, "namespace": namespace}
+    config, kubeconfig = json.loads(stack.kubeconfig.read_text()), tmp_path / "kubeconfig"
+    options = {"dir": tmp_path, "kubeconfig": kubeconfig, "namespace": namespace}
     flags = [f"--{name}={value}" for name, value in (options | {"listen": listen}).items()]
 
     @contextmanager
     def up():
-        with subprocess.Popen(runwake_command("up", *flags), env=child_environment({})) as process:
+        kubeconfig.write_text(json.dumps(config))
+        command, env = runwake_command("up", *flags), child_environment({})
+        with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
             try:
+                assert config["current-context"] in process.stdout.readline()
+                # The watcher has not started yet, and must not follow this.
+                kubeconfig.write_text(json.dumps(config | {"current-context": "another"}))
                 yield
             finally:
                 process.send_signal(signal.SIGINT)
+                process.communicate()
         assert process.returncode == 0
 
     def states():
