@@ -15,6 +15,8 @@ import psutil
 from runwake.local.files import write_private
 
 POLL_SECONDS = 0.05
+KILL_SECONDS = 30
+BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 # The parent holds the other end of this shell's input. If that closes with no line sent, the
 # parent is dead. Unlike PR_SET_PDEATHSIG, this does not fire when the starting thread ends.
@@ -87,7 +89,10 @@ class Child:
 
 
 def end_process(process: psutil.Process, number: signal.Signals, grace: float) -> None:
-    """Send a signal and wait; after `grace` seconds kill the process and its descendants."""
+    """Send a signal and wait; after `grace` seconds kill the process and its descendants.
+
+    It gives up on one that outlasts even that, as on a disk that hangs.
+    """
     family = [process]
     with suppress(psutil.NoSuchProcess):
         family += process.children(recursive=True)
@@ -95,6 +100,8 @@ def end_process(process: psutil.Process, number: signal.Signals, grace: float) -
         process.resume()
     deadline = time.monotonic() + grace
     while family := [member for member in family if _is_alive(member)]:
+        if time.monotonic() >= deadline + KILL_SECONDS:
+            return
         if time.monotonic() >= deadline:
             for member in family:
                 with suppress(psutil.NoSuchProcess):
@@ -108,18 +115,32 @@ def record_process(path: Path, pid: int) -> None:
 
 def recorded_process(path: Path) -> psutil.Process | None:
     """The process that `path` names, unless it has ended or its pid has gone to another."""
-    with suppress(FileNotFoundError, psutil.NoSuchProcess):
+    with suppress(FileNotFoundError, ValueError, psutil.NoSuchProcess):
         recorded = json.loads(path.read_text())
         process = psutil.Process(recorded["pid"])
-        if _identity(process) == recorded and _is_alive(process):
+        # Older records lack the boot.
+        same = all(recorded.get(key, value) == value for key, value in _identity(process).items())
+        if same and _is_alive(process):
             return process
     return None
 
 
+def writers_of(log: Path) -> set[int]:
+    """The pids whose output goes to `log`. This finds a server whatever became of its record."""
+    pids = set()
+    for pid in psutil.pids():
+        with suppress(OSError):
+            if Path(f"/proc/{pid}/fd/1").readlink() == log:
+                pids.add(pid)
+    return pids
+
+
 def _identity(process: psutil.Process) -> dict[str, object]:
+    """Not the name: just after a start it may still be the parent's, or be cut short."""
     # Counted from boot, because setting the clock moves a process's time of creation.
     started = round(process.create_time() - psutil.boot_time(), 2)
-    return {"pid": process.pid, "name": process.name(), "started": started}
+    boot = BOOT_ID.read_text().strip() if BOOT_ID.exists() else None
+    return {"pid": process.pid, "started": started, "boot": boot}
 
 
 def _is_alive(process: psutil.Process) -> bool:

@@ -4,8 +4,11 @@ import signal
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar, Self
+
+import psutil
 
 from runwake.local.files import own_directory
 from runwake.local.install import Tools
@@ -16,6 +19,7 @@ from runwake.local.process import (
     end_process,
     record_process,
     recorded_process,
+    writers_of,
 )
 from runwake_runtime.errors import UserError
 
@@ -120,8 +124,17 @@ class Server(ABC):
     def stop_in(cls, directory: Path) -> bool:
         """Stop the server that another process started in `directory`; say if there was one."""
         if process := recorded_process(cls._record_in(directory)):
-            end_process(process, cls.stop_signal, STOP_SECONDS)
+            with suppress(psutil.AccessDenied):  # `pids_in` then shows it.
+                end_process(process, cls.stop_signal, STOP_SECONDS)
         return process is not None
+
+    @classmethod
+    def pids_in(cls, directory: Path) -> list[int]:
+        """The processes of this server that run in `directory`, recorded or not."""
+        pids = writers_of(directory / f"{cls.name}.log")
+        if process := recorded_process(cls._record_in(directory)):
+            pids.add(process.pid)
+        return sorted(pids)
 
     def __enter__(self) -> Self:
         self.start()

@@ -13,7 +13,7 @@ from runwake.local.files import own_directory, write_private
 from runwake.local.kafka import Kafka
 from runwake.local.manifests import ENGINE_DEFINITIONS
 from runwake.local.postgres import Postgres
-from runwake.local.server import Server, wait_until_ready
+from runwake.local.server import Server, ServerError, wait_until_ready
 from runwake_runtime.errors import UserError
 
 # Each stops before the ones that it needs.
@@ -114,7 +114,14 @@ class Stack(Addresses):
         if not directory.is_dir():
             raise UserError(f"there is no stack in {directory}: no such directory")
         home = own_directory(directory)
-        return [kind.name for kind in _STOP_ORDER if kind.stop_in(home / kind.name)]
+        stopped = [kind.name for kind in _STOP_ORDER if kind.stop_in(home / kind.name)]
+        if left := [
+            f"{kind.name} (pid {', '.join(map(str, pids))})"
+            for kind in _STOP_ORDER
+            if (pids := kind.pids_in(home / kind.name))
+        ]:
+            raise ServerError(f"could not stop {', '.join(left)}; end what is left with `kill`")
+        return stopped
 
     def __enter__(self) -> Self:
         self.start()

@@ -1,6 +1,7 @@
 """The local stack is real, keeps its data, and never leaves or harms a process."""
 
 import json
+import shutil
 import signal
 import socket
 import subprocess
@@ -39,8 +40,8 @@ def pod(name, **spec):
 
 
 @contextmanager
-def background(command):
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+def background(command, stdout=subprocess.PIPE):
+    with subprocess.Popen(command, stdout=stdout, text=True) as process:
         try:
             yield process
         finally:
@@ -143,15 +144,60 @@ def test_local_up_leaves_servers_running_until_local_down(tmp_path):
     assert (home / "postgres" / "data" / "PG_VERSION").exists()
 
 
-def test_local_down_spares_a_process_that_reused_a_pid(tmp_path):
+@pytest.mark.parametrize("other", [{"started": -1}, {"boot": "an earlier one"}], ids=str)
+def test_local_down_spares_a_process_that_reused_a_pid(tmp_path, other):
     record = tmp_path / "kafka" / "process.json"
     record.parent.mkdir()
     with background(["sleep", "60"]) as stranger:
         record_process(record, stranger.pid)
         identity = json.loads(record.read_text())
-        record.write_text(json.dumps({**identity, "started": identity["started"] - 1}))
+        record.write_text(json.dumps(identity | other))
         assert "Nothing was running" in run_cli("local", "down", "--dir", tmp_path).stdout
         assert stranger.poll() is None
+
+
+@pytest.fixture
+def controller(tmp_path):
+    """A process with the controller manager's name and log, and the path of its record."""
+    name = "kube-controller-manager"
+    (tmp_path / name).mkdir()
+    program = shutil.copy(shutil.which("sleep"), tmp_path / name / name)
+    with (
+        (tmp_path / name / f"{name}.log").open("a") as log,
+        background([program, "60"], stdout=log) as process,
+    ):
+        record = tmp_path / name / "process.json"
+        record_process(record, process.pid)
+        yield process, record
+
+
+def test_local_down_stops_a_server_that_was_recorded_by_a_cut_name(tmp_path, controller):
+    process, record = controller
+    identity = json.loads(record.read_text())
+    older_form = {"pid": process.pid, "name": "kube-controller", "started": identity["started"]}
+    record.write_text(json.dumps(older_form))
+
+    assert "Stopped kube-controller-manager" in run_cli("local", "down", "--dir", tmp_path).stdout
+    assert process.poll() == -signal.SIGTERM
+
+
+@pytest.mark.parametrize(
+    "damage", [Path.unlink, lambda path: path.write_text("{")], ids=["lost", "cut"]
+)
+def test_local_down_names_a_server_that_it_could_not_stop_and_stops_the_rest(
+    tmp_path, controller, damage
+):
+    process, record = controller
+    damage(record)
+    (tmp_path / "kafka").mkdir()
+    with background(["sleep", "60"]) as kafka:
+        record_process(tmp_path / "kafka" / "process.json", kafka.pid)
+        down = run_cli("local", "down", "--dir", tmp_path)
+        assert kafka.poll() == -signal.SIGTERM
+
+    [line] = down.stderr.splitlines()
+    assert f"could not stop kube-controller-manager (pid {process.pid})" in line
+    assert down.returncode == 1
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
