@@ -82,11 +82,19 @@ async def check_reviewing(access: AccessSettings) -> AsyncIterator[Check]:
             lacking = [
                 each for each in DELEGATED if await _refused(kubernetes, each, ["create"], "")
             ]
+            undated = await _refused(kubernetes, NAMESPACES, ["get"], "")
         if lacking:
             fix = _grant(["create"], lacking, "")
             yield Check("failed", f"may not review tokens in the cluster {cluster}", fix)
         else:
             yield Check("ok", f"may review tokens in the cluster {cluster}")
+        if undated:
+            yield Check(
+                "warning",
+                f"may not get namespaces in the cluster {cluster}, so tenants see nothing older "
+                "than their namespace's oldest live object",
+                _grant(undated, [NAMESPACES], ""),
+            )
 
 
 async def _check_reading(

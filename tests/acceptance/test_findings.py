@@ -124,7 +124,7 @@ async def test_pods_that_wait_for_the_same_thing_are_one_finding(pipeline, new_r
 
     now = datetime.now(UTC) + timedelta(hours=2)
     for namespace, expected in [(pipeline.namespace, ["stuck"]), ("another", [])]:
-        caller = Visibility(clusters={pipeline.cluster: frozenset([namespace])})
+        caller = Visibility(clusters={pipeline.cluster: {namespace: now - timedelta(days=1)}})
         reports = [report(pipeline.cluster, now)]
         seen = await findings_at(pipeline.database_url, now, reports, run.uid, caller)
         assert kinds(seen) == expected

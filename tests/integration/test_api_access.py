@@ -10,53 +10,15 @@ import pytest
 
 from runwake.local.services import running
 from runwake.simulation import ArgoRun, Schedule, create_claim
-from runwake_processor.api.access import Gate
-from runwake_processor.api.access_settings import AccessSettings
-from runwake_processor.api.app import build_app
-from runwake_processor.store.database import Database
-from runwake_runtime.health import Readiness
+from tests.support.access import GUARDED, ROUTES, account
 from tests.support.api import api_client, listening, play
 from tests.support.proxy import Proxy
 from tests.support.services import Pipeline, run_cli
-from tests.support.stack import fresh_namespace, unique_name
+from tests.support.stack import fresh_namespace
 from tests.support.waiting import eventually
 
 OPERATOR = "an-operators-long-token"
 SECRET = "classified"
-RBAC = "/apis/rbac.authorization.k8s.io/v1"
-
-
-def routes():
-    """Every GET route of the app, and whether it is public."""
-    gate = Gate(AccessSettings(), "127.0.0.1")
-    app = build_app(Database("postgresql://unused"), Readiness(), gate)
-    return {
-        route.path_format: bool(handler.opt.get("public"))
-        for route in app.routes
-        for handler in route.route_handlers
-        if "OPTIONS" not in handler.http_methods
-    }
-
-
-ROUTES = routes()
-GUARDED = [path.removeprefix("/api/v1") for path, public in ROUTES.items() if not public]
-
-
-def account(kube, namespace, audiences=()):
-    """The token of a new service account that may list its namespace's pods."""
-    name = unique_name()
-    named = {"metadata": {"name": name}}
-    accounts = f"/api/v1/namespaces/{namespace}/serviceaccounts"
-    kube.create(accounts, named)
-    rule = {"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}
-    kube.create(f"{RBAC}/namespaces/{namespace}/roles", {**named, "rules": [rule]})
-    binding = {
-        "roleRef": {"kind": "Role", "name": name},
-        "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": namespace}],
-    }
-    kube.create(f"{RBAC}/namespaces/{namespace}/rolebindings", named | binding)
-    token = kube.create(f"{accounts}/{name}/token", {"spec": {"audiences": audiences}})
-    return SimpleNamespace(token=token["status"]["token"], path=f"{accounts}/{name}")
 
 
 def populate(stack, namespace, name):

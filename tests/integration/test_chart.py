@@ -93,6 +93,16 @@ def test_the_watcher_may_read_all_that_it_watches_and_write_only_its_lease():
     assert [rule["resources"] for rule in rules_of(objects, "Role")] == [["leases"]]
 
 
+def test_a_processor_that_reviews_tokens_may_also_learn_when_a_namespace_began():
+    objects = render(MOST | {"watcher": {"enabled": False}})
+    rights = {(*rule["verbs"], *rule["resources"]) for rule in rules_of(objects, "ClusterRole")}
+    assert rights == {
+        ("create", "tokenreviews"),
+        ("create", "subjectaccessreviews"),
+        ("get", "namespaces"),
+    }
+
+
 def test_a_watcher_of_some_namespaces_needs_nothing_cluster_wide():
     objects = render(LEAST | {"watcher": {"namespaces": ["a", "b"]}})
     assert {each["metadata"].get("namespace") for each in objects} == {"runwake", "a", "b"}

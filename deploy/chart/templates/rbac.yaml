@@ -53,6 +53,7 @@ subjects:
 {{- $rules := list
   (dict "apiGroups" (list "authentication.k8s.io") "resources" (list "tokenreviews") "verbs" (list "create"))
   (dict "apiGroups" (list "authorization.k8s.io") "resources" (list "subjectaccessreviews") "verbs" (list "create"))
+  (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "get"))
 }}
 {{- include "runwake.grant" (dict "to" (list $ "processor") "purpose" "review" "rules" $rules) }}
 {{- end }}

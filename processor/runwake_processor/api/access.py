@@ -13,6 +13,7 @@ from litestar.exceptions import NotAuthorizedException, PermissionDeniedExceptio
 from runwake_processor.api.access_settings import SHORTEST_TOKEN, AccessSettings
 from runwake_processor.api.reading import Record
 from runwake_processor.api.visibility import EVERYTHING, Visibility
+from runwake_schemas import Change
 
 PUBLIC = {"public": True}
 """The `opt` of a route that shows no run data."""
@@ -26,7 +27,7 @@ CLOSED = (
 class Caller(Protocol):
     async def visibility(self) -> Visibility: ...
 
-    async def may_see(self, cluster: str, namespace: str) -> bool: ...
+    async def may_see(self, change: Change) -> bool: ...
 
 
 class Operator:
@@ -35,7 +36,7 @@ class Operator:
     async def visibility(self) -> Visibility:
         return EVERYTHING
 
-    async def may_see(self, cluster: str, namespace: str) -> bool:
+    async def may_see(self, change: Change) -> bool:
         return True
 
 

@@ -100,7 +100,7 @@ async def _catch_up(
             continue
         chunk = bytearray()
         for change in cursor.follow(partition, stretch):
-            if wanted.matches(change) and await caller.may_see(change.cluster, change.namespace):
+            if wanted.matches(change) and await caller.may_see(change):
                 chunk += _event("change", cursor, change)
             if len(chunk) > CHUNK_BYTES:
                 yield bytes(chunk)

@@ -1,8 +1,8 @@
 """Reads for one caller: in one snapshot, within a time limit, and only what they may see.
 
 Besides `$schema`, a query may write `:name` for a parameter, `$visible(table)` for the caller's
-filter on a table with `cluster` and `namespace`, and `$include(name)` for another query of the
-same file.
+filter on a table with `cluster`, `namespace` and `created_at`, and `$include(name)` for another
+query of the same file.
 """
 
 import contextlib

@@ -73,10 +73,10 @@ async def _view(reader: Reader, run: Run, at: datetime | None) -> RunView:
 async def _owner(reader: Reader, run: Run) -> tuple[Schedule | None, Run | None]:
     if run.owner is None:
         return None, None
-    key = {"uid": run.owner.uid, "cluster": run.cluster}
+    key = {"uid": run.owner.uid, "cluster": run.cluster, "namespace": run.namespace}
     if found := await reader.all(Schedule, schedules.QUERIES["by_uid"], **key):
         return found[0], None
-    return None, next(iter(await reader.all(Run, runs.QUERIES["by_uid"], **key)), None)
+    return None, next(iter(await reader.all(Run, runs.QUERIES["parent"], **key)), None)
 
 
 async def _linked(reader: Reader, run: Run, at: datetime | None, link: str) -> list[Run]:

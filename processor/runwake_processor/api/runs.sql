@@ -27,7 +27,15 @@ AND (:labels::jsonpath IS NULL OR labels @@ :labels)
 AND (:label_keys::text[] IS NULL OR labels ?& :label_keys)
 AND (:engine_run_id::text IS NULL OR engine_run_id = :engine_run_id)
 AND (:schedule::text IS NULL OR owner_name = :schedule)
-AND (:owner::text IS NULL OR owner_uid = :owner)
+-- Anybody can write another namespace's uid into an owner reference.
+AND (:owner::text IS NULL OR owner_uid = :owner AND NOT EXISTS (
+    SELECT FROM (
+        SELECT cluster, namespace, created_at FROM $schema.runs WHERE uid = :owner
+        UNION ALL
+        SELECT cluster, namespace, created_at FROM $schema.schedules WHERE uid = :owner
+    ) AS owner
+    WHERE owner.cluster = runs.cluster AND owner.namespace <> runs.namespace AND $visible(owner)
+))
 AND (:since::timestamptz IS NULL OR created_at >= :since)
 AND (:until::timestamptz IS NULL OR created_at < :until)
 AND CASE WHEN :deleted::boolean IS NULL THEN true
@@ -63,9 +71,13 @@ SELECT state, count(*) FROM $schema.runs WHERE $visible(runs) $include(filters) 
 $include(visible) AND uid = :uid AND (:cluster::text IS NULL OR cluster = :cluster)
 ORDER BY cluster
 
+-- name: parent
+-- The run that started one. An owner reference holds only within its namespace.
+$include(visible) AND uid = :uid AND cluster = :cluster AND namespace = :namespace
+
 -- name: children
 -- The newest runs that this one started.
-$include(visible) AND owner_uid = :uid AND cluster = :cluster
+$include(visible) AND owner_uid = :uid AND cluster = :cluster AND namespace = :namespace
 ORDER BY created_at DESC LIMIT :limit
 
 -- name: same_engine_run

@@ -17,5 +17,5 @@ AND (:after_uid::text IS NULL
 ORDER BY cluster, namespace, name, uid LIMIT :limit
 
 -- name: by_uid
--- One run's schedule.
-$include(visible) AND uid = :uid AND cluster = :cluster
+-- One run's schedule. An owner reference holds only within its namespace.
+$include(visible) AND uid = :uid AND cluster = :cluster AND namespace = :namespace

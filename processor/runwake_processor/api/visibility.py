@@ -2,34 +2,50 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
+
+import msgspec
+
+Held = Mapping[str, datetime]
+"""Namespaces, each with the time from which it is the caller's. Names are reused."""
 
 
 @dataclass(frozen=True)
 class Visibility:
-    """Nothing, unless it says otherwise. A cluster's namespaces are None for all of them."""
+    """Nothing, unless it says otherwise. A cluster's namespaces are None for all of them.
+
+    `cut_short` says that a namespace's true beginning is unknown, so that some of the caller's
+    own older objects may be hidden too.
+    """
 
     everything: bool = False
-    clusters: Mapping[str, frozenset[str] | None] = field(default_factory=dict)
+    clusters: Mapping[str, Held | None] = field(default_factory=dict)
+    cut_short: bool = False
 
     def includes(self, cluster: str, namespace: str | None) -> bool:
         """With no namespace: whether the whole cluster may be seen."""
-        namespaces = self.clusters.get(cluster, frozenset())
+        namespaces = self.clusters.get(cluster, {})
         return self.everything or namespaces is None or namespace in namespaces
 
     def includes_part_of(self, cluster: str) -> bool:
-        return self.everything or self.clusters.get(cluster, frozenset()) != frozenset()
+        return self.everything or self.clusters.get(cluster, {}) != {}
 
     def condition(self, table: str, bind: Callable[[object], str]) -> str:
         if self.everything:
             return "true"
         terms = []
-        for cluster, namespaces in self.clusters.items():
+        for cluster, held in self.clusters.items():
             term = f"{table}.cluster = {bind(cluster)}"
-            if namespaces is not None and len(namespaces) == 1:
+            if held is not None and len(held) == 1:
                 # Only a plain equality lets an index give the rows in order.
-                term += f" AND {table}.namespace = {bind(min(namespaces))}"
-            elif namespaces is not None:
-                term += f" AND {table}.namespace = ANY({bind(sorted(namespaces))})"
+                [(name, since)] = held.items()
+                term += f" AND {table}.namespace = {bind(name)}"
+                term += f" AND {table}.created_at >= {bind(since)}"
+            elif held is not None:
+                times = bind(msgspec.json.encode(held).decode())
+                its_time = f"({times}::jsonb ->> {table}.namespace)::timestamptz"
+                term += f" AND {table}.namespace = ANY({bind(sorted(held))})"
+                term += f" AND {table}.created_at >= {its_time}"
             terms.append(term)
         return f"({' OR '.join(terms) or 'false'})"
 

@@ -143,6 +143,8 @@ async def check_volume(
     in_sight = record.visibility.includes(cluster, namespace)
     if not (in_sight and inquiry.sees(CLAIMS, cluster, namespace)):
         return VolumeCheck("unknown", None, None, "not_watched", volume, seen)
+    if volume is None and record.visibility.cut_short:
+        return VolumeCheck("unknown", None, None, "cut_short", None, seen)
     if volume is None:
         return VolumeCheck("gone", False, None, "never_seen", None, seen)
     if volume.state == "untracked":

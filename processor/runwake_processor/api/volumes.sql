@@ -47,7 +47,9 @@ FROM (
       AND greatest(created_at, started_at) >= :created_at
     ORDER BY created_at DESC LIMIT :limit
 ) AS pod
-JOIN $schema.runs AS run ON (run.uid, run.cluster) = (pod.run_uid, pod.cluster)
+JOIN $schema.runs AS run
+    ON (run.uid, run.cluster, run.namespace) = (pod.run_uid, pod.cluster, pod.namespace)
+    AND $visible(run)
 LEFT JOIN $schema.tasks AS task
     ON (task.run_uid, task.cluster, task.id) = (pod.run_uid, pod.cluster, pod.task_id)
 ORDER BY pod.created_at DESC, pod.name

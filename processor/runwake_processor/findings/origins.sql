@@ -1,7 +1,8 @@
 -- name: origins
 -- For each claim, the step that was running when it was created and whose result names it; else
 -- the run that owns it. With :guess there are two more: the last step that named it before it
--- went, and the first task that mounted it. The branches are tried in order.
+-- went, and the first task that mounted it. The branches are tried in order. A run of another
+-- namespace is nobody's origin, and neither is one that the caller may not see.
 SELECT claim.number, origin.basis, run.uid AS run_uid, run.name AS run_name, task.id AS task_id,
     task.name AS task_name
 FROM unnest(
@@ -30,7 +31,8 @@ CROSS JOIN LATERAL (
         ORDER BY finished_at < claim.created_at, finished_at LIMIT 1
     ) UNION ALL (
         SELECT 'owner', uid, NULL FROM $schema.runs
-        WHERE (uid, cluster) = (claim.owner_uid, claim.cluster)
+        WHERE (uid, cluster, namespace) = (claim.owner_uid, claim.cluster, claim.namespace)
+            AND $visible(runs)
     ) UNION ALL (
         SELECT 'name', run_uid, id FROM $schema.tasks
         WHERE :guess AND (cluster, namespace, made_claims ->> 0)
@@ -47,6 +49,8 @@ CROSS JOIN LATERAL (
     )
     LIMIT 1
 ) AS origin
-JOIN $schema.runs AS run ON (run.uid, run.cluster) = (origin.run_uid, claim.cluster)
+JOIN $schema.runs AS run
+    ON (run.uid, run.cluster, run.namespace) = (origin.run_uid, claim.cluster, claim.namespace)
+    AND $visible(run)
 LEFT JOIN $schema.tasks AS task
     ON (task.run_uid, task.cluster, task.id) = (run.uid, run.cluster, origin.id)

@@ -13,17 +13,20 @@
 
 -- name: its_run
 -- Joins a row called `source` to its run. The limit keeps this a lookup by key: the planner can't
--- know how few pods are unsettled, and would read every run.
+-- know how few pods are unsettled, and would read every run. A pod that names a run of another
+-- namespace has none.
 CROSS JOIN LATERAL (
-    SELECT namespace, run_name, engine, run_state, run_created_at, run_finished_at
+    SELECT run_name, engine, run_state, run_created_at, run_finished_at
     FROM $include(run)
-    WHERE (run.run_uid, run.cluster) = (source.run_uid, source.cluster) LIMIT 1
+    WHERE (run.run_uid, run.cluster, run.namespace)
+        = (source.run_uid, source.cluster, source.namespace)
+    LIMIT 1
 ) AS run
 
 -- name: pod
 -- Those of the pods in the index pods_unsettled that were asked about.
 (
-    SELECT run_uid, cluster, uid AS pod_uid, name AS pod, task_id, phase, node, message,
+    SELECT run_uid, cluster, namespace, uid AS pod_uid, name AS pod, task_id, phase, node, message,
         blocked_cause, blocked_detail, blocked_since, created_at, deletion_due_at
     FROM $schema.pods
     WHERE deleted_at IS NULL AND untracked IS NULL
@@ -66,7 +69,7 @@ SELECT * FROM $include(run)
 WHERE run_deletion_requested_at < :time AND run_deleted_at IS NULL
     AND NOT EXISTS (
         SELECT FROM $include(pod) AS pod
-        WHERE (pod.run_uid, pod.cluster) = (run.run_uid, run.cluster)
+        WHERE (pod.run_uid, pod.cluster, pod.namespace) = (run.run_uid, run.cluster, run.namespace)
             AND deletion_due_at IS NOT NULL
     )
 
@@ -93,6 +96,7 @@ CROSS JOIN LATERAL (
         array_agg(finished_at ORDER BY attempt) AS ends, min(created_at) AS since
     FROM $schema.pods
     WHERE (run_uid, cluster, task_id) = (task.run_uid, task.cluster, task.id) AND repeat
+        AND namespace = run.namespace
 ) AS again
 WHERE task.repeats > 0 AND again.since IS NOT NULL
     AND run_deleted_at IS NULL AND (run_finished_at IS NULL OR run_finished_at > :time)
@@ -102,15 +106,15 @@ WHERE task.repeats > 0 AND again.since IS NOT NULL
 -- and no such claim is known to be usable. Runs are open, or failed after :time.
 WITH named AS (
     SELECT DISTINCT ON (run_uid, cluster, claim)
-        run_uid, cluster, made_claims ->> 0 AS claim, task.id AS step_id, task.name AS step,
-        cached AS step_cached, attempts AS step_attempts, task.started_at AS step_started_at,
-        task.finished_at AS step_finished_at
+        run_uid, cluster, run.namespace, made_claims ->> 0 AS claim, task.id AS step_id,
+        task.name AS step, cached AS step_cached, attempts AS step_attempts,
+        task.started_at AS step_started_at, task.finished_at AS step_finished_at
     FROM $include(run) JOIN $schema.tasks AS task USING (run_uid, cluster)
     WHERE made_claims IS NOT NULL AND task.state = 'succeeded' AND run_deleted_at IS NULL
         AND (run_finished_at IS NULL OR (run_finished_at > :time AND run_state = 'failed'))
     ORDER BY run_uid, cluster, claim, task.finished_at DESC
 ), awaited AS (
-    SELECT run_uid, cluster, blocked_detail AS claim, pod, pods, task_id, blocked_cause,
+    SELECT run_uid, cluster, namespace, blocked_detail AS claim, pod, pods, task_id, blocked_cause,
         blocked_since, message, created_at AS pod_created_at
     FROM $include(blocked) WHERE blocked_cause IN ('missing_claim', 'terminating_claim')
 )
@@ -128,7 +132,9 @@ SELECT found.*, volume.*, $include(task_name),
     ) AS cached_steps,
     own.*
 FROM (
-    SELECT * FROM (SELECT * FROM named FULL JOIN awaited USING (run_uid, cluster, claim)) AS source
+    SELECT * FROM (
+        SELECT * FROM named FULL JOIN awaited USING (run_uid, cluster, namespace, claim)
+    ) AS source
     $include(its_run)
 ) AS found
 LEFT JOIN LATERAL (
@@ -138,6 +144,7 @@ LEFT JOIN LATERAL (
         coalesce(deletion_requested_at, deleted_at) AS went_at
     FROM $schema.volumes
     WHERE (name, namespace, cluster) = (found.claim, found.namespace, found.cluster)
+        AND $visible(volumes)
     ORDER BY created_at DESC, deleted_at DESC LIMIT 1
 ) AS volume ON true
 CROSS JOIN LATERAL (
@@ -148,6 +155,7 @@ CROSS JOIN LATERAL (
             AND coalesce(finished_at, 'infinity') >= went_at - interval '2 s'
         ) AS busy_when_it_went,
         bool_or(name LIKE '%-system-%-driver-%') AS has_drivers
-    FROM $schema.pods WHERE (run_uid, cluster) = (found.run_uid, found.cluster)
+    FROM $schema.pods
+    WHERE (run_uid, cluster, namespace) = (found.run_uid, found.cluster, found.namespace)
 ) AS own
 WHERE claim_uid IS NULL OR went_at IS NOT NULL OR claim_untracked IS NOT NULL
