@@ -29,6 +29,30 @@ WHERE NOT EXISTS (SELECT FROM $schema.runs WHERE uid = task.run_uid AND cluster 
 GROUP BY run_uid, cluster
 HAVING coalesce(max(finished_at), '-infinity') < least($1::timestamptz, $2::timestamptz)
 
+-- name: retired
+-- The clusters that were retired before $1.
+SELECT name FROM $schema.clusters WHERE retired AND reported_at < $1
+
+-- name: mark
+-- A transaction id, which is later than that of every row written so far.
+SELECT pg_current_xact_id()::xid
+
+-- name: written_since
+-- Whether a row was written after the mark $2. Ids wrap around, so a very old one may look negative.
+age(xmin) BETWEEN 0 AND age($2::xid)
+
+-- name: retired_runs
+-- All runs and stray rows of those clusters. One that was written since the mark $2 stays: a writer
+-- may have it in memory, or its cluster may be back, with the report not yet folded.
+SELECT run_uid, cluster FROM (
+    SELECT uid AS run_uid, cluster, xmin FROM $schema.runs
+    UNION ALL SELECT run_uid, cluster, xmin FROM $schema.tasks
+    UNION ALL SELECT run_uid, cluster, xmin FROM $schema.pods
+) AS part
+WHERE cluster = ANY (ARRAY({retired}))
+GROUP BY run_uid, cluster
+HAVING NOT bool_or({written_since})
+
 -- name: page
 -- The next $5 keys after ($3, $4) from one of the queries above, each with a measure of its size.
 SELECT run_uid, cluster, 1
@@ -65,3 +89,52 @@ WITH due AS MATERIALIZED (
     DELETE FROM $schema.runs WHERE uid = ANY ($3) AND (uid, cluster) IN (TABLE due)
 )
 SELECT count(*) FROM due
+
+-- name: gone_objects
+-- A condition, like the next four: claims or schedules that went before $1.
+deleted_at < $1
+
+-- name: retired_objects
+-- Claims or schedules of a retired cluster, unless they were written since the mark $2.
+cluster IN ({retired}) AND NOT {written_since}
+
+-- name: old_gaps
+-- Gaps that ended before $1 and that no run's view shows any more.
+until < $1 AND NOT EXISTS (
+    SELECT FROM $schema.runs AS run
+    WHERE run.cluster = gaps.cluster AND run.namespace = coalesce(gaps.namespace, run.namespace)
+        AND run.created_at <= gaps.until
+        AND coalesce(run.finished_at, 'infinity')
+            >= coalesce(gaps.since, gaps.until - interval '1 minute')
+)
+
+-- name: old_dead_letters
+-- Those recorded before $1.
+recorded_at < $1
+
+-- name: emptied_clusters
+-- Retired clusters of which nothing else is left. Without its row, a cluster's rest would stay.
+retired AND reported_at < $1 AND NOT EXISTS (
+    SELECT FROM (
+        SELECT cluster FROM $schema.runs
+        UNION ALL SELECT cluster FROM $schema.volumes
+        UNION ALL SELECT cluster FROM $schema.schedules
+        UNION ALL SELECT cluster FROM $schema.gaps
+        UNION ALL SELECT cluster FROM $schema.pods
+        UNION ALL SELECT cluster FROM $schema.tasks
+    ) AS part
+    WHERE part.cluster = clusters.name
+    -- Keeps this a search for one row, made only for a retired cluster.
+    OFFSET 0
+)
+
+-- name: remove_rows
+-- Removes a batch of the rows that meet one of those conditions. Writers need not wait, as they
+-- keep none of these rows in memory and always write one whole.
+WITH removed AS (
+    DELETE FROM $schema.{table} WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM $schema.{table} WHERE {expired} LIMIT {batch} FOR UPDATE SKIP LOCKED
+    ))
+    RETURNING 1
+)
+SELECT count(*) FROM removed

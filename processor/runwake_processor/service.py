@@ -46,7 +46,7 @@ async def run_processor(settings: ProcessorSettings) -> None:
             await first_to_end(
                 http_failure(),
                 outlast_outages(PART, ingestion.run, readiness),
-                keep_pruning(kafka, database, settings.retention),
+                keep_pruning(kafka, database, settings.retention, readiness),
                 relay.run(lambda: ingestion.partitions),
             )
         finally:

@@ -1,16 +1,36 @@
 """Retention removes only what is over, and the audit can still tell that from a loss."""
 
+import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from runwake_processor import retention
 from runwake_processor.store.database import Database
-from runwake_schemas import Exit, Pod, PodEvent, Run, RunEvent, Task, TaskEvent, source_of
+from runwake_runtime.bugs import BUGS
+from runwake_runtime.health import Readiness
+from runwake_schemas import (
+    Coverage,
+    CoverageEvent,
+    Exit,
+    Gap,
+    Pod,
+    PodEvent,
+    Run,
+    RunEvent,
+    Schedule,
+    ScheduleEvent,
+    Task,
+    TaskEvent,
+    Volume,
+    VolumeEvent,
+    source_of,
+)
 from tests.support.log import Log
 from tests.support.recorded_log import TABLES, caught_up, publish, recorded_events
 from tests.support.services import Pipeline, run_cli
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, eventually_async
 
 NOW = datetime.now(UTC)
 OLD = NOW - timedelta(days=100)
@@ -43,6 +63,31 @@ def run(uid, action="DELETED", time=OLD, state="succeeded"):
 def pod(run_uid, action="ADDED", time=OLD, ended=True, revision=1):
     view = Pod(stage="started", exit=Exit("completed", 0, None, OLD) if ended else None)
     return event(PodEvent, f"{run_uid}-pod", revision, action, time, view, runuid=run_uid)
+
+
+def claim(uid, action="DELETED", time=OLD):
+    return event(VolumeEvent, uid, 1, action, time, Volume())
+
+
+def schedule(uid, action="DELETED", time=OLD):
+    view = Schedule(engine="job", kind="CronJob", enabled=True)
+    return event(ScheduleEvent, uid, 1, action, time, view)
+
+
+def report(revision, time=OLD, **more):
+    return event(CoverageEvent, "own", revision, "MODIFIED", time, Coverage(partitions=6, **more))
+
+
+def gap(revision, reason, days_ago, namespace=None):
+    """A gap of one day."""
+    until = NOW - timedelta(days=days_ago)
+    since = until - timedelta(days=1)
+    found = Gap(resource="pods", reason=reason, since=since, until=until, namespace=namespace)
+    return report(revision, gap=found)
+
+
+def values(pipeline, column, table):
+    return {row[column] for row in pipeline.query(f"SELECT {column} FROM {table}")}
 
 
 def stored(pipeline):
@@ -116,6 +161,109 @@ async def test_what_late_events_bring_back_is_removed_again(live, monkeypatch):
     await retention.prune(database, DAYS_90, NOW + timedelta(days=91))
     assert not stored(live)
     assert live.cli("audit").returncode == 0
+
+
+async def test_old_claims_schedules_gaps_and_dead_letters_go_too(live, monkeypatch):
+    monkeypatch.setattr(retention, "BATCH_ROWS", 1)
+    recently = NOW - timedelta(days=89)
+    objects = [
+        each
+        for make in (claim, schedule)
+        for each in (
+            make("old"),
+            make("older"),
+            make("recent", time=recently),
+            make("live", "ADDED"),
+        )
+    ]
+    gaps = [
+        gap(1, "before_the_run", 101),
+        gap(2, "during_the_run", 95),
+        gap(3, "in_another_namespace", 95, "another"),
+        gap(4, "recent", 89, "another"),
+    ]
+    publish(Log(live).kafka, [*objects, *gaps, run("kept", "ADDED", state="running")])
+    live.processor.start()
+    caught_up(live)
+    live.query("INSERT INTO dead_letters VALUES (0, 1, 'recent', 0, '')")
+    live.query("INSERT INTO dead_letters VALUES (0, 2, 'old', 0, '', $1)", OLD)
+
+    await retention.prune(Database(live.database_url), DAYS_90, NOW)
+    assert values(live, "uid", "volumes") == values(live, "uid", "schedules") == {"recent", "live"}
+    assert values(live, "reason", "gaps") == {"during_the_run", "recent"}
+    assert values(live, "cause", "dead_letters") == {"recent"}
+    assert live.cli("audit").returncode == 0
+
+
+def unfinished(uid):
+    task = event(TaskEvent, uid, 1, "ADDED", OLD, Task(id="t", name="t", state="running"))
+    return [task, run(uid, "ADDED", state="running"), pod(uid, ended=False)]
+
+
+async def test_a_retired_cluster_goes_whole_and_may_come_back(live, monkeypatch):
+    kafka, database = Log(live).kafka, Database(live.database_url)
+    own = [*unfinished("open"), pod("stray"), claim("c", "ADDED"), schedule("s", "ADDED")]
+    own += [gap(1, "during_the_run", 99.5), report(2, retired=True)]
+    others = [
+        replace(each, cluster=cluster, id=f"{cluster}-{each.id}")
+        for cluster, last in [("silent", report(3)), ("lately", report(3, NOW, retired=True))]
+        for each in (*own, last)
+    ]
+    publish(kafka, own + others)
+    live.processor.start()
+    caught_up(live)
+    live.processor.stop()  # Its memory of the runs ends, as it does between two real rounds.
+
+    monkeypatch.setattr(retention, "ROUND_SECONDS", 0)
+    pruning = asyncio.create_task(retention.keep_pruning(kafka, database, DAYS_90, Readiness()))
+    await eventually_async(lambda: "own" not in values(live, "name", "clusters"))
+    pruning.cancel()
+    for table in (*TABLES, "volumes", "schedules", "gaps"):
+        assert values(live, "cluster", table) == {"silent", "lately"}, table
+    assert values(live, "run_uid", "pruned") == {"open", "stray"}
+    assert live.cli("audit").returncode == 0
+
+    again = [*unfinished("open"), report(3)]
+    publish(kafka, [replace(each, epoch=2, id=f"again-{each.id}", time=NOW) for each in again])
+    live.processor.start()
+    caught_up(live)
+    assert live.get("/api/v1/runs/open", cluster="own")["state"] == "running"
+    assert live.cli("audit").returncode == 0
+
+
+async def test_a_retired_cluster_keeps_what_a_writer_may_have_in_memory(live):
+    kafka, database = Log(live).kafka, Database(live.database_url)
+    publish(kafka, [*unfinished("quiet"), *unfinished("back"), report(1, retired=True)])
+    live.processor.start()
+    caught_up(live)
+    await retention.prune(database, DAYS_90, NOW)
+    assert stored(live) == {"quiet", "back"}
+
+    last_round = await retention.mark_writes(database)
+    # The cluster is back, but its report is on a partition that has not been folded yet.
+    publish(kafka, [pod("back", "MODIFIED", NOW, revision=2), claim("new", "ADDED", NOW)])
+    caught_up(live)
+    await retention.prune(database, DAYS_90, NOW, last_round)
+    assert stored(live) == values(live, "uid", "runs") == {"back"}
+    assert values(live, "uid", "volumes") == {"new"}
+    assert values(live, "name", "clusters") == {"own"}
+
+
+async def test_a_bug_in_a_round_is_reported_and_the_next_round_follows(live, monkeypatch):
+    kafka, database, readiness = Log(live).kafka, Database(live.database_url), Readiness()
+    publish(kafka, [run("old")])
+    live.processor.start()
+    caught_up(live)
+    monkeypatch.setattr(retention, "RETRY_SECONDS", 0.05)
+    page = retention.QUERIES["page"]
+    monkeypatch.setitem(retention.QUERIES, "page", "{no_such_part}")
+
+    pruning = asyncio.create_task(retention.keep_pruning(kafka, database, DAYS_90, readiness))
+    await eventually_async(lambda: "retention: it failed unexpectedly" in readiness.answer()[1])
+    assert any(each.labels == {"part": "retention"} for each in BUGS.collect()[0].samples)
+    retention.QUERIES["page"] = page
+    await eventually_async(lambda: not stored(live))
+    assert pruning.cancel()
 
 
 @pytest.mark.parametrize("text", ["59m", "0", "soon", "-3d", "90", "9999999999999d"])

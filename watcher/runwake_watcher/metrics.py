@@ -1,5 +1,6 @@
 """The watcher's metrics. They name resources and namespaces, never a run."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
 from runwake_runtime.bugs import BUGS
+
+IDLE_SECONDS = 3600
 
 REGISTRY = CollectorRegistry()
 ProcessCollector(registry=REGISTRY)
@@ -41,10 +44,23 @@ class Traffic:
     updates: int = 0
     unchanged: int = 0
     size: int = 0
+    noted_updates: int = -1
+    noted_at: float = 0.0
 
 
 TRAFFIC: defaultdict[str, defaultdict[str, Traffic]] = defaultdict(lambda: defaultdict(Traffic))
 """By resource, then namespace. Plain numbers, as they are counted for every update."""
+
+
+def forget_idle_traffic(now: float | None = None) -> None:
+    """Call every few seconds. It notices activity by the counts, so an update reads no clock."""
+    now = time.monotonic() if now is None else now
+    for namespaces in TRAFFIC.values():
+        for namespace, traffic in list(namespaces.items()):
+            if traffic.updates != traffic.noted_updates:
+                traffic.noted_updates, traffic.noted_at = traffic.updates, now
+            elif now - traffic.noted_at >= IDLE_SECONDS:
+                del namespaces[namespace]
 
 
 class _TrafficCollector(Collector):
