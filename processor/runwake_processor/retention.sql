@@ -38,7 +38,7 @@ SELECT name FROM $schema.clusters WHERE retired AND reported_at < $1
 SELECT pg_current_xact_id()::xid
 
 -- name: written_since
--- Whether a row was written after the mark $2. Ids wrap around, so a very old one may look negative.
+-- Whether a row was written after the mark $2. Ids wrap, so a very old one's age may be negative.
 age(xmin) BETWEEN 0 AND age($2::xid)
 
 -- name: retired_runs

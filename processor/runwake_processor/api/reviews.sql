@@ -12,7 +12,7 @@ UNION SELECT namespace FROM $schema.volumes
 
 -- name: held_since
 -- A time by which a namespace surely had its present holder. Deleting a namespace deletes all that
--- is in it, so whatever still exists is that holder's. A record that is behind can't tell what does.
+-- is in it, so whatever still exists is that holder's. A record that is behind can't tell.
 WITH present AS MATERIALIZED (
     SELECT created_at, untracked FROM $schema.runs
     WHERE (cluster, namespace) = (:cluster, :namespace) AND deleted_at IS NULL
