@@ -1146,8 +1146,8 @@ components:
       required: []
     CoverageEvent:
       title: CoverageEvent
-      description: '`subject` is the cluster''s name, and `revision` rises with each
-        report. So in the next two.'
+      description: Here and in pulses and roll calls, `subject` is the cluster's name.
+        `revision` rises.
       type: object
       properties:
         type:

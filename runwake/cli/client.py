@@ -138,10 +138,15 @@ class Api:
         return NotFoundError(detail) if response.status_code == 404 else UserError(detail)
 
     def _warn_if_stale(self, seen: Item) -> None:
-        if seen["stale"] and seen["cluster"] not in self.warned:
+        if seen["cluster"] in self.warned:
+            return
+        if seen["stale"]:
             self.warned.add(seen["cluster"])
             last = f"; last observed {seen['observed_at'][:19]}Z" if seen["observed_at"] else ""
             warn(f"cluster {seen['cluster']} is stale: {seen['problem']}{last}")
+        elif seen["cut_short"]:
+            self.warned.add(seen["cluster"])
+            warn("older runs may be hidden, as the processor may not get namespaces")
 
 
 def api_time(text: str | None) -> str | None:

@@ -47,7 +47,7 @@ Listen = Annotated[
 ]
 Kubeconfig = Annotated[
     Path | None,
-    typer.Option("--kubeconfig", help="Default: $KUBECONFIG, the pod's account, ~/.kube/config."),
+    typer.Option("--kubeconfig", help="Default: $KUBECONFIG, ~/.kube/config, the pod's account."),
 ]
 Context = Annotated[str | None, typer.Option("--context", help="The kubeconfig's context.")]
 WatchedNamespaces = Annotated[

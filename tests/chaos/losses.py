@@ -184,7 +184,7 @@ class Losses:
     def _wrong_runs(self):
         existing = {}
         for kind in RUN_KINDS:
-            existing |= self._existing(f"/apis/{kind.api_version}/{kind.plural}")
+            existing |= self._existing(f"/apis/{kind.api_version}/{kind.name.lower()}s")
         rows = {row["uid"]: row for row in self._reader.rows("runs")}
         for uid, run in existing.items():
             wanted = self._states.get(uid) or run["status"]["phase"].lower()

@@ -1,10 +1,13 @@
 """The processor skips nothing and doubles nothing, whatever happens to Kafka or PostgreSQL."""
 
+import subprocess
+import sys
 from urllib.parse import urlsplit
 
 import pytest
 
 from runwake.local import Stack
+from runwake.local.services import child_environment
 from tests.support.log import Log
 from tests.support.services import Pipeline
 from tests.support.stack import query
@@ -40,6 +43,28 @@ def test_a_refused_statement_is_a_bug_and_neither_an_outage_nor_a_bad_record(sta
         pipeline.query("ALTER TABLE runs DROP CONSTRAINT refuse")
         Workflows(pipeline).expect(refused="running")
         assert pipeline.query("SELECT 1 FROM dead_letters") == []
+
+
+def test_a_replica_whose_ingestion_has_failed_leaves_the_feed_to_others(stack):
+    with Pipeline(stack) as pipeline:
+        Workflows(pipeline).create("sent")
+        eventually(lambda: pipeline.query("SELECT 1 FROM relayed WHERE next_offset > 0"))
+        pipeline.query("ALTER TABLE offsets RENAME last_digest TO misplaced")
+        eventually(lambda: pipeline.metrics("processor")("runwake_bugs_total") > 1)
+        # A relay that still ran would take these for new, and move its marks.
+        pipeline.query("UPDATE outbox SET next_offset = next_offset + 1000")
+        eventually(lambda: pipeline.metrics("processor")("runwake_bugs_total") > 5)
+        assert pipeline.query("SELECT 1 FROM relayed WHERE next_offset > 1000") == []
+
+
+def test_the_processor_ends_when_its_http_thread_has_died(stack):
+    breaking = "import uvicorn, runwake.cli as c; uvicorn.Server.run = lambda *_: 1 / 0; c.main()"
+    with Pipeline(stack, start=False) as pipeline:
+        command = [sys.executable, "-c", breaking, "processor", "--listen", "127.0.0.1:0"]
+        env = child_environment(pipeline.env)
+        ended = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
+        assert ended.returncode == 1
+        assert "the HTTP server has stopped" in ended.stderr
 
 
 def test_replicas_may_join_and_leave_under_load(stack):

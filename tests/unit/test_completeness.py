@@ -32,3 +32,12 @@ def test_a_reader_that_is_behind_proves_nothing():
     for seconds in (10, 20, 30):
         seen.read(at(seconds), emptied=False)
     assert seen.until == at(0)
+
+
+@pytest.mark.parametrize(("last_read", "until"), [(None, 14), (12, 14), (14.9, 10)])
+def test_a_watch_that_was_idle_at_its_timeout_had_nothing_left_to_send(last_read, until):
+    seen = Completeness(at(0))
+    if last_read:
+        seen.read(at(last_read), emptied=False)
+    seen.end(opened=at(10), due=at(15))
+    assert seen.until == at(until)

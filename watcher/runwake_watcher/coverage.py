@@ -66,6 +66,7 @@ class Reporter:
                 self._report(None)
                 reported_at = clock()
             await self._pulse()
+            metrics.forget_idle_traffic()
             await asyncio.sleep(GATHERING_SECONDS)
 
     def _report(self, gap: Gap | None) -> None:

@@ -121,7 +121,8 @@ class Follower:
         opened_at, began = clock(), datetime.now(UTC)
         seen = Completeness(self._checkpoint.complete_at)
         await self._stream(self._seconds, seen)
-        if clock() - opened_at < self._seconds - 1:
+        # One that ended early, or while this process was held up, may have lost its server.
+        if abs(clock() - opened_at - self._seconds) > 1:
             await self._recovery.back_off(0)
             return self._restart()
         seen.end(began, began + timedelta(seconds=self._seconds))

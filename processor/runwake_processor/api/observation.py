@@ -22,13 +22,14 @@ class Report(Struct):
     watches: list[Watch]
     whole: bool = True
     seen_until: datetime | None = None
+    cut_short: bool = False
 
 
 class Observation(Struct):
     """While `stale`, the record may lag behind the cluster, and `problem` says why.
 
     `behind_seconds` is how long ago the record is known to have had every run and its state.
-    It is null if that is not known.
+    It is null if that is not known. `cut_short` says that the caller's older runs may be hidden.
     """
 
     cluster: str
@@ -37,6 +38,7 @@ class Observation(Struct):
     retired: bool = False
     problem: str | None = None
     behind_seconds: float | None = None
+    cut_short: bool = False
 
 
 def observe(report: Report, now: datetime, namespace: str | None = None) -> Observation:
@@ -58,6 +60,7 @@ def observe(report: Report, now: datetime, namespace: str | None = None) -> Obse
         problem = "it is incomplete until its watcher's statement of every object has been read"
     times = [report.reported_at, *(watch.observed_at for watch in blind if watch.observed_at)]
     seen = Observation(report.name, min(times), stale=problem is not None, problem=problem)
+    seen.cut_short = report.cut_short
     if watches and report.seen_until and not problem:
         seen.behind_seconds = (now - report.seen_until).total_seconds()
     return seen
@@ -73,6 +76,7 @@ async def reports(reader: Reader) -> list[Report]:
     found = await reader.all(Report, QUERIES["reports"])
     found = [report for report in found if sees.includes_part_of(report.name)]
     for report in found:
+        report.cut_short = sees.cut_short
         report.watches = [
             watch
             for watch in report.watches

@@ -19,7 +19,7 @@ from async_lru import alru_cache
 from msgspec import Struct
 
 from runwake_processor.api.access_settings import AccessSettings
-from runwake_processor.api.observation import SILENCE_LIMIT
+from runwake_processor.api.observation import observation_of
 from runwake_processor.api.reading import Record, read_queries
 from runwake_processor.api.visibility import Visibility
 from runwake_runtime.errors import OutageError, UserError
@@ -136,7 +136,8 @@ class Reviewer:
             )
         place = {"cluster": self.name, "namespace": namespace}
         async with self.record.open() as reader:
-            [(since,)] = await reader.rows(QUERIES["held_since"], **place, silence=SILENCE_LIMIT)
+            stale = (await observation_of(reader, self.name, namespace)).stale
+            [(since,)] = await reader.rows(QUERIES["held_since"], **place, stale=stale)
         return Tenure(since, cut_short=True)
 
     async def _run_created_at(self, uid: str) -> datetime | None:

@@ -24,9 +24,7 @@ WITH present AS MATERIALIZED (
     WHERE (cluster, namespace) = (:cluster, :namespace) AND deleted_at IS NULL
 )
 SELECT least(min(created_at), date_trunc('second', now())) FROM present
-WHERE untracked IS NULL AND EXISTS (
-    SELECT FROM $schema.clusters WHERE name = :cluster AND reported_at > now() - :silence::interval
-)
+WHERE untracked IS NULL AND NOT :stale::boolean
 
 -- name: run_created_at
 -- For a change that does not say it.

@@ -63,7 +63,7 @@ async def unclaimed_pods(reader: Reader, run: Run, at: datetime | None, limit: i
 
 
 def _of(run: Run, at: datetime | None) -> dict[str, object]:
-    return {"uid": run.uid, "cluster": run.cluster, "at": at}
+    return {"uid": run.uid, "cluster": run.cluster, "namespace": run.namespace, "at": at}
 
 
 async def _add_attempts(reader: Reader, run: Run, at: datetime | None, tasks: list[Task]) -> None:

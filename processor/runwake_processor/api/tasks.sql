@@ -69,7 +69,7 @@ ORDER BY CASE WHEN :ended THEN state = 'failed' ELSE blocked_cause IS NOT NULL E
 LIMIT 1
 
 -- name: pod_rows
--- A run's pods that existed by a time.
+-- A run's pods that existed by a time. Version 1 of the fold also stored other namespaces' pods.
 SELECT uid, name, task_id, attempt, repeat, state, reason, phase, message, exit_code, restarts,
        node, coalesce(claims, '[]') AS claims, created_at, started_at, finished_at, deleted_at,
        CASE WHEN deleted_at IS NULL AND untracked IS NULL THEN deletion_due_at END
@@ -79,7 +79,8 @@ SELECT uid, name, task_id, attempt, repeat, state, reason, phase, message, exit_
            'since', blocked_since
        ) END AS blocked
 FROM $schema.pods
-WHERE run_uid = :uid AND cluster = :cluster AND (:at::timestamptz IS NULL OR created_at <= :at)
+WHERE run_uid = :uid AND cluster = :cluster AND namespace = :namespace
+  AND (:at::timestamptz IS NULL OR created_at <= :at)
 
 -- name: attempts
 -- The pods of some tasks.

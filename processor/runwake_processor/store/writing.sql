@@ -147,7 +147,7 @@ SELECT * FROM unnest(
     $1::integer[], $2::bigint[], $3::text[], $4::integer[], $5::bytea[]
 )
 ON CONFLICT (partition, "offset") DO UPDATE SET
-    cause = excluded.cause, size = excluded.size, record = excluded.record
+    cause = excluded.cause, size = excluded.size, record = excluded.record, recorded_at = now()
 
 -- name: outbox
 -- Changes that wait for the feed.
