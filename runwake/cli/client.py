@@ -71,6 +71,9 @@ class Api:
         with self.open(path, parameters) as response:
             response.read()
         answer = self._json(response)
+        if answer.get("observations") == [] and path != "/clusters" and "" not in self.warned:
+            self.warned.add("")
+            warn("no cluster that you may see has reported yet, so the record may lack anything")
         for seen in answer.get("observations") or [answer.get("observation")]:
             if seen and parameters.get("cluster") in (None, seen["cluster"]):
                 self._warn_if_stale(seen)

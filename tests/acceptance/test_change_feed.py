@@ -77,8 +77,8 @@ async def test_the_examples_run_beside_the_notifier_and_killed_ones_miss_nothing
             for name, records in (("event", Log(pipeline).records()), ("change", feed))
             for record in records
         }
-        subjects = ("run", "task", "pod", "schedule", "volume", "coverage", "change")
-        assert types == {f"io.runwake.v1.{subject}" for subject in subjects}
+        subjects = ("run", "task", "pod", "schedule", "volume", "coverage", "pulse", "rollcall")
+        assert types == {f"io.runwake.v1.{subject}" for subject in (*subjects, "change")}
 
 
 @pytest.mark.timeout(600)

@@ -97,7 +97,6 @@ def test_a_processor_for_another_schema_is_refused_until_the_first_has_stopped(s
 def test_processors_for_two_schemas_that_start_together_do_not_share_the_log(stack):
     with Pipeline(stack, start=False) as pipeline:
         names = [f"w{number}" for number in range(30)]
-        Workflows(pipeline).create(*names)
         second = pipeline.add("processor", "--database-schema", "other")
         for service in (pipeline.processor, second, pipeline.watcher):
             service.launch()
@@ -107,6 +106,8 @@ def test_processors_for_two_schemas_that_start_together_do_not_share_the_log(sta
                 for each in (pipeline.processor, second)
             )
         )
+        eventually(lambda: pipeline.processor.is_ready() or second.is_ready())
+        Workflows(pipeline).create(*names)
 
         def counts():
             query = "SELECT count(*) FROM {}.runs"

@@ -168,6 +168,7 @@ def test_each_alert_fires_on_its_cause_and_none_on_a_healthy_pipeline(promtool, 
         "RunwakeLag": {'runwake_processor_lag{partition="0"}': "20000x40"},
         "RunwakeFeedDelayed": {"runwake_processor_unsent_seconds{}": "0+60x40"},
         "RunwakeUnreadableRecords": {"runwake_processor_unreadable_records_total{}": "0x25 1x15"},
+        "RunwakeBugs": {'runwake_bugs_total{part="ingestion"}': "_x25 1x15"},
         "RunwakeFindings": {'runwake_findings{kind="stuck"}': "1x40"},
     }
     assert {rule["alert"] for group in groups for rule in group["rules"]} == set(causes) - {None}

@@ -131,7 +131,7 @@ async def test_a_writer_that_freezes_inside_its_transaction_does_not_block_the_n
 
         async def took_over():
             await current.locate("events", {0: 0})
-            return former._connection.is_closed()
+            return former.connection.is_closed()
 
         await eventually_async(took_over)
         assert (await current.write(await batch_of(log, 0, 50))).events == 50

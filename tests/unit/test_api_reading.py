@@ -162,3 +162,19 @@ def test_a_terminal_gets_no_control_character():
 
 def test_spans_have_two_units():
     assert [span(n) for n in (0, 59, 200, 3601, 187200)] == ["0s", "59s", "3m20s", "1h", "2d4h"]
+
+
+@pytest.mark.parametrize(
+    ("silent_for", "whole", "problem", "behind"),
+    [(30, True, None, 34), (31, True, "stopped reporting", None), (1, False, "incomplete", None)],
+)
+def test_a_pulse_says_how_far_behind_the_record_is_unless_it_is_stale(
+    silent_for, whole, problem, behind
+):
+    now = datetime.now(UTC)
+    pulsed_at = now - timedelta(seconds=silent_for)
+    watches = [Watch(resource="pods", status="watching")]
+    seen_until = pulsed_at - timedelta(seconds=4)
+    seen = observe(Report("east", None, False, pulsed_at, watches, True, whole, seen_until), now)
+    assert (seen.stale, seen.behind_seconds) == (bool(problem), behind)
+    assert (problem or "") in (seen.problem or "")

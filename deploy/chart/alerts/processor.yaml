@@ -10,7 +10,7 @@ groups:
         annotations: {summary: No processor is being scraped.}
 
       - alert: RunwakeProcessorStalled
-        # Each watcher sends a report every minute, even from an idle cluster.
+        # Each watcher sends a pulse every few seconds, even from an idle cluster.
         expr: sum by (namespace, job) (increase(runwake_processor_events_total{job=~".+"}[5m])) == 0
         for: 5m
         labels: {severity: critical}
@@ -44,6 +44,17 @@ groups:
           )
         labels: {severity: warning}
         annotations: {summary: The log holds records that are not runwake events.}
+
+      - alert: RunwakeBugs
+        # A counter that is first scraped at 1 shows no increase.
+        expr: >-
+          count by (namespace, job, part) (
+            increase(runwake_bugs_total{job=~".+"}[15m]) > 0
+            or runwake_bugs_total{job=~".+"} > 0
+            unless runwake_bugs_total{job=~".+"} offset 15m
+          )
+        labels: {severity: warning}
+        annotations: {summary: "runwake met an unexpected error ({{ $labels.part }})."}
 
       - alert: RunwakeFindings
         expr: max by (namespace, job, kind) (runwake_findings{job=~".+",kind!="stale_cluster"}) > 0

@@ -10,7 +10,7 @@ groups:
         annotations: {summary: No watcher is being scraped.}
 
       - alert: RunwakeWatcherNotPublishing
-        # The leader commits a report every minute, even in an idle cluster.
+        # The leader commits a pulse every few seconds, even in an idle cluster.
         expr: sum by (namespace, job) (increase(runwake_watcher_transactions_total{job=~".+"}[3m])) == 0
         for: 3m
         labels: {severity: critical}
@@ -46,3 +46,13 @@ groups:
           )
         labels: {severity: warning}
         annotations: {summary: "The watcher does not understand some {{ $labels.resource }}."}
+
+      - alert: RunwakeBugs
+        expr: >-
+          count by (namespace, job, part) (
+            increase(runwake_bugs_total{job=~".+"}[15m]) > 0
+            or runwake_bugs_total{job=~".+"} > 0
+            unless runwake_bugs_total{job=~".+"} offset 15m
+          )
+        labels: {severity: warning}
+        annotations: {summary: "runwake met an unexpected error ({{ $labels.part }})."}

@@ -24,7 +24,8 @@ metadata:
 spec:
   replicas: {{ $own.replicas }}
   strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    # A watcher with a new scope gives up if an old one outlasts it, so all are replaced at once.
+    rollingUpdate: {maxSurge: {{ eq $service "watcher" | ternary "100%" 1 }}, maxUnavailable: 0}
   selector:
     matchLabels:
       {{- include "runwake.selector" $this | nindent 6 }}

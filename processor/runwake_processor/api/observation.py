@@ -8,7 +8,10 @@ from runwake_processor.api.reading import Reader, read_queries
 from runwake_schemas import Watch
 
 QUERIES = read_queries(__file__)
-SILENCE_LIMIT = timedelta(seconds=150)
+# Longer than it takes a standby to replace a watcher that was killed.
+SILENCE_LIMIT = timedelta(seconds=30)
+# A watcher of version 0.1 sends no pulse, only a report each minute.
+SILENCE_LIMIT_WITHOUT_PULSE = timedelta(seconds=150)
 BLIND = ("forbidden", "unreachable")
 
 
@@ -20,6 +23,7 @@ class Report(Struct):
     retired: bool
     reported_at: datetime
     watches: list[Watch]
+    pulsing: bool = False
     whole: bool = True
     seen_until: datetime | None = None
     cut_short: bool = False
@@ -67,7 +71,8 @@ def observe(report: Report, now: datetime, namespace: str | None = None) -> Obse
 
 
 def is_silent(report: Report, now: datetime) -> bool:
-    return now - report.reported_at > SILENCE_LIMIT
+    limit = SILENCE_LIMIT if report.pulsing else SILENCE_LIMIT_WITHOUT_PULSE
+    return now - report.reported_at > limit
 
 
 async def reports(reader: Reader) -> list[Report]:

@@ -1,7 +1,7 @@
 -- name: reports
 -- Each watcher's newest report. There are few clusters. The record of one is whole if its
 -- statement was folded with nothing skipped, or, with no pulse to go by, if all of the log was.
-SELECT name, uid, retired, reported_at, watches,
+SELECT name, uid, retired, reported_at, watches, pulse IS NOT NULL AS pulsing,
     CASE WHEN pulse IS NULL
         THEN NOT EXISTS (SELECT FROM $schema.offsets WHERE unbroken_from > 0 OR base > 0)
         ELSE pulse ? 'statement' AND NOT EXISTS (
