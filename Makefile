@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help install demo test lint bench chaos
+.PHONY: help install demo test lint bench chaos fuzz
 
 help:
 	@echo 'make demo    run the product on a local cluster with simulated workloads'
@@ -12,6 +12,7 @@ help:
 	@echo 'make lint    check style, formatting, types and import rules'
 	@echo 'make bench   run the benchmarks'
 	@echo 'make chaos   run a workload under random faults and check the record'
+	@echo 'make fuzz    feed damaged objects to every engine, for five minutes'
 	@echo 'Pass options with ARGS, as in: make demo ARGS=--once'
 
 install: $(INSTALLED)
@@ -39,3 +40,6 @@ bench: install
 
 chaos: install
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+fuzz: install
+	$(BIN)/python -m tests.fuzz $(ARGS)

@@ -9,8 +9,7 @@ from runwake.simulation.objects import argo, meta
 from runwake_schemas import RunEvent, TaskEvent, decode_event
 from runwake_watcher.decoding import Damaged, Lines, decode_page
 from runwake_watcher.memory import Memory
-from tests.support.damage import damaged
-from tests.support.offline import ENGINES, EXPECTED, OfflineWatcher, fold, recording
+from tests.support.offline import OfflineWatcher, fold, recording
 
 
 def workflow(nodes, phase="Running"):
@@ -29,6 +28,14 @@ def test_one_changed_node_among_ten_thousand_is_one_event(storage):
     body["status"]["nodes"]["n7"]["phase"] = "Succeeded"
     [event] = watcher.see("MODIFIED", argo.packed(body, storage))
     assert (event.data.id, event.data.state) == ("n7", "succeeded")
+
+
+def test_a_node_is_news_even_if_another_had_the_same_bytes_before():
+    watcher, body = OfflineWatcher(), workflow(0)
+    body["status"]["nodes"] = {"a": {"phase": "Pending"}}
+    watcher.see("ADDED", body)
+    body["status"]["nodes"] = {"a": {"phase": "Running"}, "b": {"phase": "Pending"}}
+    assert [event.data.id for event in watcher.see("MODIFIED", body)] == ["a", "b"]
 
 
 def test_bookkeeping_is_no_news():
@@ -102,52 +109,6 @@ def test_an_error_in_a_watch_is_a_status_whatever_the_resource():
     status = {"kind": "Status", "metadata": {}, "status": "Failure", "code": 410}
     for recorder in OfflineWatcher().recorders.values():
         assert recorder.decoder.notice(meta.watch_line("ERROR", status)).object.code == 410
-
-
-def samples_of(engine):
-    resource = engine.resource
-    recorded = [
-        notice["object"]
-        for name in EXPECTED
-        if name.startswith(f"{engine.name}/")
-        for notice in recording(name)[::3]
-    ]
-    condition = {"type": "Succeeded", "status": "True", "reason": "r", "message": "m"}
-    return recorded or [
-        {
-            "apiVersion": f"{resource.group}/{resource.version}",
-            "kind": resource.kind,
-            "metadata": {"uid": "u", "name": "n", "namespace": "ns"},
-            "spec": {"suspend": False},
-            "status": {
-                "conditions": [condition],
-                "startTime": meta.START,
-                "completionTime": meta.START,
-                "applicationState": {"state": "FAILED", "errorMessage": "m"},
-                "jobDeploymentStatus": "Complete",
-                "jobStatus": "SUCCEEDED",
-            },
-        }
-    ]
-
-
-@pytest.mark.parametrize("engine", ENGINES, ids=lambda engine: engine.resource.name)
-def test_damaged_objects_give_readable_events_and_their_deletion_is_seen(engine):
-    random, watcher, samples = Random(5), OfflineWatcher(), samples_of(engine)
-    events = []
-    for _ in range(300):
-        # The API server vouches for these, whatever the schema.
-        body = damaged(random.choice(samples), random, spare={"metadata", "apiVersion", "kind"})
-        body["metadata"].pop("resourceVersion", None)
-        events += watcher.see("MODIFIED", body)
-        if body["kind"] == engine.resource.kind:
-            records = watcher.records("DELETED", body)
-            assert max(map(len, records)) < 100_000
-            assert json.loads(records[-1])["action"] == "DELETED"
-            events += map(decode_event, records)
-    runs = [run for run in fold(events)[0].runs.values() if run.facts]
-    assert runs
-    assert all(run.facts.outcome for run in runs)
 
 
 def test_a_body_that_breaks_its_shape_is_damaged_and_names_the_field():

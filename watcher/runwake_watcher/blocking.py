@@ -1,9 +1,10 @@
 """Why a pod makes no progress, in words that stay the same while only numbers change."""
 
 import re
-from functools import lru_cache
 
-from runwake_schemas import NAME_LIMIT, Blocked, clip
+from runwake_schemas import NAME_LIMIT, Blocked
+from runwake_watcher.limits import text_cache
+from runwake_watcher.masking import safe_text
 from runwake_watcher.objects import Condition, ContainerStatus
 
 WAITING_CAUSES = {
@@ -45,32 +46,32 @@ SCHEDULER_CAUSES = {
     "no nodes available": "no_nodes",
 }
 _CLAIM = re.compile(rf'persistentvolumeclaim "([^"]{{1,253}})" ({"|".join(CLAIM_CAUSES)})')
-_LACKING = re.compile(r"Insufficient ([\w/-]+(?:\.[\w/-]+)*)")
+_LACKING = re.compile(r"Insufficient ([\w/-]++(?:\.[\w/-]++)*+)")
 
 
 def unscheduled(condition: Condition) -> Blocked | None:
     """Read a PodScheduled condition that is False."""
     if condition.reason == "SchedulingGated":
-        return Blocked("scheduling_gate", None, clip(condition.message))
+        return Blocked("scheduling_gate", None, safe_text(condition.message))
     if condition.reason == "Unschedulable":
         return _unschedulable(condition.message or "")
     return None
 
 
-@lru_cache(maxsize=256)
+@text_cache(256)
 def _unschedulable(message: str) -> Blocked:
-    shown = clip(message) or None
+    shown = safe_text(message) or None
     if claim := _CLAIM.search(message):
-        return Blocked(CLAIM_CAUSES[claim[2]], claim[1], shown)
+        return Blocked(CLAIM_CAUSES[claim[2]], safe_text(claim[1], NAME_LIMIT), shown)
     reasons = message.partition(" preemption:")[0]
     cause = next((cause for words, cause in SCHEDULER_CAUSES.items() if words in reasons), None)
     lacking = ", ".join(sorted(set(_LACKING.findall(reasons))))
-    return Blocked(cause or "unschedulable", clip(lacking, NAME_LIMIT) or None, shown)
+    return Blocked(cause or "unschedulable", safe_text(lacking, NAME_LIMIT) or None, shown)
 
 
 def held_up(container: ContainerStatus) -> Blocked | None:
     waiting = container.state.waiting
     if waiting is None or waiting.reason not in WAITING_CAUSES:
         return None
-    detail = clip(container.name, NAME_LIMIT)
-    return Blocked(WAITING_CAUSES[waiting.reason], detail, clip(waiting.message))
+    detail = safe_text(container.name, NAME_LIMIT)
+    return Blocked(WAITING_CAUSES[waiting.reason], detail, safe_text(waiting.message))

@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
 
 from runwake_runtime.kubernetes import Status
-from runwake_watcher.objects import Fields, Object
+from runwake_watcher.faults import cause_of
+from runwake_watcher.objects import Fields, Metadata, Object
 
 T = TypeVar("T")
 
-DEPTH_LIMIT = 100
+# Deeper than any engine reads, so cutting a page of objects here changes none of the others.
+DEPTH_LIMIT = 300
 _TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*+"|[][{}]')
+_METADATA_FIELDS = msgspec.structs.fields(Metadata)
 
 
 class Notice(Struct, Generic[T], gc=False):
@@ -27,6 +31,10 @@ class Damaged(Object, frozen=True):
     """Stands in for an object whose body could not be decoded."""
 
     cause: str = ""
+
+
+class _Outline(Struct):
+    metadata: dict[str, Raw]
 
 
 class PageMetadata(Fields, frozen=True):
@@ -64,8 +72,18 @@ class Decoder:
     def item(self, raw: Raw) -> Any:
         try:
             return self._object(raw)
-        except (ValueError, RecursionError) as error:
-            return Damaged(_shallow(raw, Object).metadata, str(error))
+        except Exception as error:  # One odd object must not stop the others.
+            metadata = decode_metadata(raw)
+            return Damaged(metadata, cause_of(error, metadata))
+
+
+def decode_metadata(document: bytes | Raw) -> Metadata:
+    """Every field that can be decoded, whatever is wrong with the others or with the body."""
+    written, fields = _shallow(document, _Outline).metadata, {}
+    for field in _METADATA_FIELDS:
+        with suppress(KeyError, ValueError):
+            fields[field.name] = _shallow(written[field.encode_name], field.type)
+    return Metadata(**fields)
 
 
 def decode_page(body: bytes) -> Page:

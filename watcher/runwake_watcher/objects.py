@@ -1,8 +1,13 @@
 """The parts of Kubernetes objects that runwake reads. The decoder skips all others."""
 
+import re
+
 from msgspec import Struct
 
-from runwake_schemas import Int32, Name, Owner, Time, Word
+from runwake_schemas import NAME_LIMIT, WORD_LIMIT, Int32, Owner, Time
+from runwake_watcher.masking import masked, safe_text
+
+_UID = re.compile(rf"[\w.-]{{1,{WORD_LIMIT}}}", re.ASCII)
 
 
 class Fields(Struct, rename="camel", frozen=True, gc=False):
@@ -10,11 +15,16 @@ class Fields(Struct, rename="camel", frozen=True, gc=False):
 
 
 class OwnerReference(Fields, frozen=True):
+    """The API server takes any text in these, and does not check that the owner exists."""
+
     api_version: str = ""
-    kind: Name = ""
-    name: Name = ""
-    uid: Word = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
     controller: bool = False
+
+    def may_exist(self) -> bool:
+        return _UID.fullmatch(self.uid) is not None and masked(self.uid) == self.uid
 
 
 class Metadata(Fields, frozen=True):
@@ -39,11 +49,14 @@ class Metadata(Fields, frozen=True):
 
     def owner(self) -> Owner | None:
         reference = self.controller()
-        return Owner(reference.kind, reference.name, reference.uid) if reference else None
+        if reference is None or not reference.may_exist():
+            return None
+        kind, name = safe_text(reference.kind, NAME_LIMIT), safe_text(reference.name, NAME_LIMIT)
+        return Owner(kind, name, reference.uid)
 
 
 class Object(Fields, frozen=True):
-    """Base for a whole object. By itself it decodes any object, however damaged its body."""
+    """Base for a whole object."""
 
     metadata: Metadata
 
@@ -90,7 +103,7 @@ class ContainerStatus(Fields, frozen=True):
 
 
 class PodStatus(Fields, frozen=True):
-    phase: Word | None = None
+    phase: str | None = None
     reason: str | None = None
     message: str | None = None
     conditions: tuple[Condition, ...] = ()
@@ -99,7 +112,7 @@ class PodStatus(Fields, frozen=True):
 
 
 class ClaimSource(Fields, frozen=True):
-    claim_name: Name = ""
+    claim_name: str = ""
 
 
 class PodVolume(Fields, frozen=True):
@@ -107,7 +120,7 @@ class PodVolume(Fields, frozen=True):
 
 
 class PodSpec(Fields, frozen=True):
-    node_name: Name | None = None
+    node_name: str | None = None
     restart_policy: str = "Always"
     volumes: tuple[PodVolume, ...] = ()
 

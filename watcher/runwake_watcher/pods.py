@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from runwake_schemas import LIST_LIMIT, Deletion, Exit, Pod, clip
+from runwake_schemas import LIST_LIMIT, NAME_LIMIT, WORD_LIMIT, Deletion, Exit, Pod
 from runwake_watcher.blocking import held_up, unscheduled
 from runwake_watcher.engines.contract import AnyEngine, usual_main_containers
+from runwake_watcher.masking import safe_text
 from runwake_watcher.objects import ContainerStatus, Metadata, PodObject, PodStatus, Terminated
 
 DISRUPTIONS = {
@@ -25,6 +26,7 @@ POD_REASONS = {
     "Shutdown": "node_lost",
     "Terminated": "node_lost",
 }
+PHASES = frozenset({"Pending", "Running", "Succeeded", "Failed"})
 LONGEST_GRACE_SECONDS = 2**31 - 1
 
 
@@ -32,18 +34,19 @@ def read_pod(source: PodObject, engine: AnyEngine | None, orphaned: bool) -> Pod
     metadata, spec, status = source.metadata, source.spec, source.status
     pod = Pod(
         stage="scheduled" if spec.node_name else "created",
-        phase=status.phase,
+        phase=status.phase if status.phase in PHASES else safe_text(status.phase, WORD_LIMIT),
         mark=engine.mark(metadata) if engine else None,
-        node=spec.node_name,
+        node=safe_text(spec.node_name, NAME_LIMIT),
         created_at=metadata.creation_timestamp,
         orphaned=orphaned,
     )
     if metadata.deletion_timestamp:
-        grace = min(metadata.deletion_grace_period_seconds, LONGEST_GRACE_SECONDS)
-        pod.deletion = Deletion(metadata.deletion_timestamp - timedelta(seconds=grace), grace)
+        pod.deletion = _deletion(
+            metadata.deletion_timestamp, metadata.deletion_grace_period_seconds
+        )
     for volume in spec.volumes:
         if volume.persistent_volume_claim and len(pod.claims) < LIST_LIMIT:
-            pod.claims += (volume.persistent_volume_claim.claim_name,)
+            pod.claims += (safe_text(volume.persistent_volume_claim.claim_name, NAME_LIMIT),)
     _read_conditions(pod, status)
     main = _main_containers(metadata, status.container_statuses, engine)
     _read_progress(pod, status, main)
@@ -54,6 +57,14 @@ def read_pod(source: PodObject, engine: AnyEngine | None, orphaned: bool) -> Pod
     if pod.exit:
         pod.blocked = None
     return pod
+
+
+def _deletion(due: datetime, grace: int) -> Deletion:
+    grace = min(max(grace, 0), LONGEST_GRACE_SECONDS)
+    try:
+        return Deletion(due - timedelta(seconds=grace), grace)
+    except OverflowError:
+        return Deletion(due)
 
 
 def _read_conditions(pod: Pod, status: PodStatus) -> None:
@@ -74,7 +85,7 @@ def _main_containers(
     if len(containers) < 2:
         return containers
     choose = engine.main_containers if engine else usual_main_containers
-    names = choose(metadata, [container.name for container in containers])
+    names = set(choose(metadata, [container.name for container in containers]))
     return [container for container in containers if container.name in names]
 
 
@@ -124,7 +135,7 @@ def _exit(
         reason = "completed"
     else:
         reason = "out_of_memory" if last and last.reason == "OOMKilled" else "error"
-    message = None if reason == "completed" else clip(status.message)
+    message = None if reason == "completed" else safe_text(status.message)
     if last is None:
         return Exit(reason, None, message)
     return Exit(reason, last.exit_code, message, _known(last.finished_at))

@@ -9,7 +9,7 @@ from msgspec import Raw
 from xxhash import xxh3_64_intdigest
 
 from runwake_runtime.logs import log
-from runwake_schemas import OUTCOMES, Action, Run, Task, TaskEvent, encode
+from runwake_schemas import OUTCOMES, Action, Run, TaskEvent, encode
 from runwake_watcher import metrics
 from runwake_watcher.decoding import Damaged, Decoder
 from runwake_watcher.engines.contract import (
@@ -19,18 +19,19 @@ from runwake_watcher.engines.contract import (
     Resource,
     Sieve,
 )
+from runwake_watcher.faults import cause_of
 from runwake_watcher.journal import EVENT_TYPES, Journal, fingerprint_of
 from runwake_watcher.memory import UNSENT, Entry
 from runwake_watcher.normalizing import (
     Claim,
     complete_run,
     complete_schedule,
-    complete_task,
     read_claim,
     unreadable_run,
 )
 from runwake_watcher.objects import Metadata, PodObject
 from runwake_watcher.pods import read_pod
+from runwake_watcher.task_news import TaskNews, task_news
 
 PODS = Resource("", "v1", "pods", "Pod")
 CLAIMS = Resource("", "v1", "persistentvolumeclaims", "PersistentVolumeClaim")
@@ -60,7 +61,7 @@ class Recorder(ABC):
                 self._record(source, entry, revision, deleted)
                 return
             except Exception as error:  # One odd object must not stop the others.
-                cause = str(error) if isinstance(error, ValueError) else type(error).__name__
+                cause = cause_of(error, metadata)
         metrics.UNREADABLE.labels(self.resource.name).inc()
         where = f"{metadata.namespace}/{metadata.name}"
         log.warning("unreadable object", resource=self.resource.name, name=where, cause=cause)
@@ -102,7 +103,7 @@ class PodRecorder(Recorder):
     def _admit(self, metadata: Metadata) -> Entry | None:
         for owner in metadata.owner_references:
             engine = self._owners.get((owner.api_version.partition("/")[0], owner.kind.lower()))
-            if engine and owner.controller:
+            if engine and owner.controller and owner.may_exist():
                 namespace = sys.intern(metadata.namespace)
                 return Entry(namespace, metadata.name, UNSENT, sys.intern(owner.uid), engine)
         return None
@@ -145,13 +146,11 @@ class NodeSieve:
         self._seen: set[int] = set()
 
     def __call__(self, nodes: Mapping[str, Raw]) -> Iterable[str]:
-        digests = dict(zip(map(xxh3_64_intdigest, nodes.values()), nodes, strict=True))
-        seen, self._seen = self._seen, set(digests)
-        # Nodes that are alike to the byte share a digest, and then can't be told apart.
-        if len(digests) < len(nodes) or not seen:
-            self._seen = self._seen if len(digests) == len(nodes) else set()
-            return nodes
-        return sorted(digests[digest] for digest in self._seen - seen)
+        # The key is the digest's seed, since two nodes can be alike to the byte.
+        digests = map(xxh3_64_intdigest, nodes.values(), map(hash, nodes))
+        keys = dict(zip(digests, nodes, strict=True))
+        seen, self._seen = self._seen, set(keys)
+        return sorted(keys[digest] for digest in self._seen - seen) if seen else nodes
 
 
 class RunRecorder(Recorder):
@@ -169,17 +168,18 @@ class RunRecorder(Recorder):
         # with such a version as one that the engine dropped.
         anew = entry.ending not in (None, ending) or entry.fingerprint == UNSENT
         sieve = self._sieve(uid, run, anew or deleted)
-        tasks = [complete_task(task) for task in read_tasks(sieve)]
+        tasks = task_news(read_tasks(sieve), {} if anew else self.journal.memory.tasks.get(uid, {}))
         if anew:
             self.journal.memory.forget_tasks(uid)
         after_run = []
         if entry.ending and not ending and not deleted:
-            after_run = [task for task in tasks if task.state not in OUTCOMES]
-            tasks = [task for task in tasks if task.state in OUTCOMES]
+            after_run = [task for task in tasks if not task.finished]
+            tasks = [task for task in tasks if task.finished]
         # An open task sent ahead of a reopening would be seen as terminated for a moment.
         self._publish_tasks(uid, entry, tasks, revision)
         entry.ending = ending
-        self._count_unknown(run)
+        if run.reason == UNKNOWN_PHASE:
+            self._count_unknown()
         self._publish(uid, entry, run, revision, deleted)
         self._publish_tasks(uid, entry, after_run, revision)
 
@@ -187,6 +187,9 @@ class RunRecorder(Recorder):
         self, metadata: Metadata, entry: Entry, revision: str, deleted: bool, cause: str
     ) -> None:
         self._sieves.pop(metadata.uid, None)
+        if entry.fingerprint == UNSENT:
+            # Its tasks are still to be sent again, which the entry is about to stop saying.
+            self.journal.memory.forget_tasks(metadata.uid)
         run = complete_run(unreadable_run(self._engine, cause), metadata)
         self._publish(metadata.uid, entry, run, revision, deleted)
 
@@ -201,20 +204,20 @@ class RunRecorder(Recorder):
             self._sieves = {key: kept for key, kept in self._sieves.items() if key in self.entries}
         return sieve
 
-    def _publish_tasks(self, uid: str, entry: Entry, tasks: list[Task], revision: str) -> None:
+    def _publish_tasks(self, uid: str, entry: Entry, tasks: list[TaskNews], revision: str) -> None:
         journal = self.journal
         known = journal.memory.tasks.get(uid, {})
-        # One event per task and version: a second would be taken for a duplicate.
-        for task in {task.id: task for task in tasks}.values():
-            if (fingerprint := fingerprint_of(body := encode(task))) != known.get(task.id):
-                action: Action = "MODIFIED" if task.id in known else "ADDED"
-                journal.write(TaskEvent, self.key, uid, entry, action, revision, Raw(body), task.id)
-                journal.memory.keep_task(uid, task.id, fingerprint)
-                self._count_unknown(task)
+        for task in tasks:
+            action: Action = "MODIFIED" if task.id in known else "ADDED"
+            journal.write(
+                TaskEvent, self.key, uid, entry, action, revision, Raw(task.body), task.id
+            )
+            journal.memory.keep_task(uid, task.id, task.fingerprint)
+            if task.unknown_phase:
+                self._count_unknown()
 
-    def _count_unknown(self, subject: Run | Task) -> None:
-        if subject.reason == UNKNOWN_PHASE:
-            metrics.UNKNOWN_PHASES.labels(self.resource.name).inc()
+    def _count_unknown(self) -> None:
+        metrics.UNKNOWN_PHASES.labels(self.resource.name).inc()
 
 
 def ending_of(run: Run) -> str | None:

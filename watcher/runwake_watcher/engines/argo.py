@@ -1,11 +1,10 @@
 """Argo Workflows, which is also what a Kubeflow Pipelines run is, and CronWorkflows."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from msgspec.structs import replace
 
-from runwake_schemas import NAME_LIMIT, OUTCOMES, Mark, Run, RunState, Schedule, bounded_id, clip
+from runwake_schemas import NAME_LIMIT, OUTCOMES, Mark, Run, RunState, Schedule
 from runwake_watcher.engines import argo_tasks, kubeflow, kubeflow_tasks
 from runwake_watcher.engines.argo_names import node_id, path_of, without_attempt
 from runwake_watcher.engines.argo_nodes import Nodes
@@ -18,6 +17,8 @@ from runwake_watcher.engines.contract import (
     Resource,
     Scheduler,
 )
+from runwake_watcher.limits import text_cache
+from runwake_watcher.masking import safe_id, safe_text
 from runwake_watcher.objects import Condition, Fields, Metadata, Object
 
 STATES: dict[str | None, RunState] = {
@@ -93,17 +94,17 @@ def mark(pod: Metadata) -> Mark | None:
 
 
 # A pod's names stay the same over its ten or so updates.
-@lru_cache(maxsize=4096)
+@text_cache(4096)
 def _named(workflow: str, own_id: str | None, name: str | None, is_v2: bool) -> Mark | None:
     if not name:
-        alias = bounded_id(own_id) if own_id else None
+        alias = safe_id(own_id) if own_id else None
         # In Kubeflow v2 only the name tells a user's pod from a driver.
         return Mark(alias=alias, task_id=None if is_v2 else alias) if alias else None
     own_id = own_id or node_id(workflow, name)
-    found = Mark(alias=bounded_id(own_id))
+    found = Mark(alias=safe_id(own_id))
     if task := _task_node_name(workflow, name, is_v2):
-        found.task_id = bounded_id(own_id if task == name else node_id(workflow, task))
-        found.task_name = clip(path_of(workflow, task)[-1], NAME_LIMIT)
+        found.task_id = safe_id(own_id if task == name else node_id(workflow, task))
+        found.task_name = safe_text(path_of(workflow, task)[-1], NAME_LIMIT)
     return found
 
 

@@ -4,9 +4,11 @@ import re
 
 from fnv_hash_fast import fnv1a_32
 
+from runwake_watcher.masking import masked
+
 # A fan-out step is named `step(0:item)`, and the item may hold dots.
-_STEP = re.compile(r"(?:\([^()]*\)|[^.])+")
-_STEP_GROUP = re.compile(r"\[\d+\]$")
+_STEP = re.compile(r"(?:[^.(]++|\([^()]*+\)|\()++")
+_STEP_GROUP = re.compile(r"\[\d++\]$")
 
 
 def node_id(workflow: str, name: str) -> str:
@@ -25,8 +27,7 @@ def without_attempt(name: str) -> str:
 def path_of(workflow: str, name: str) -> list[str]:
     """The steps from the root down to a node: `etl[1].load.copy` has `load` and `copy`."""
     below = name.removeprefix(workflow)
-    if below[:1] not in ".[(":
-        below = name
+    below = masked(below if below[:1] in ".[(" else name)
     steps = _STEP.findall(below) if "(" in below else below.split(".")
     if "[" in below:
         steps = [_STEP_GROUP.sub("", step) for step in steps]

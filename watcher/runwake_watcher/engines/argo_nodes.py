@@ -1,47 +1,36 @@
 """A Workflow's nodes, plain or compressed. Only those that are asked for are decoded."""
 
-import mmap
 from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, count, takewhile
+from sys import getsizeof
 
-import cramjam
-from isal import isal_zlib
-from msgspec import Raw
+from msgspec import Raw, Struct
 from msgspec.json import Decoder
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
-from runwake_watcher.engines.argo_names import node_id, without_attempt
+from runwake_watcher.engines.argo_names import node_id, path_of, without_attempt
 from runwake_watcher.engines.argo_objects import ABSENT, Node, Template, Workflow, WorkflowSpec
+from runwake_watcher.engines.argo_packing import unpack_nodes
+from runwake_watcher.limits import BYTES_PER_VALUE, NODE_LIMIT, Allowance, LimitError
 
-UNPACKED_LIMIT = 128 * 2**20
-GZIP_MAGIC, ZSTD_MAGIC = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 FEW_NODES = 100
+# A look at a node of the usual size costs as much as this many JSON values; a larger one, more.
+USUAL_NODE_VALUES = 8
+USUAL_NODE_BYTES = 1024
 
-_decode_nodes = Decoder(dict[str, Raw] | None).decode
 _decode_node = Decoder(Node).decode
 _decode_children = Decoder(list[str] | None).decode
 _decode_templates = Decoder(list[Template] | None).decode
 _decode_stored_templates = Decoder(dict[str, Template] | None).decode
 
 
-def unpack(packed: bytes) -> bytes | memoryview:
-    """Stops at the limit, however much more the data would give."""
-    with suppress(isal_zlib.error, cramjam.DecompressionError):  # type: ignore[arg-type]
-        if not packed.startswith(GZIP_MAGIC):
-            # Brotli has no magic number. Mapped memory costs only the pages that are written.
-            codec = cramjam.zstd if packed.startswith(ZSTD_MAGIC) else cramjam.brotli
-            room = memoryview(mmap.mmap(-1, UNPACKED_LIMIT, flags=mmap.MAP_PRIVATE))
-            return room[: codec.decompress_into(packed, room)]
-        stream = isal_zlib.decompressobj(wbits=31)
-        unpacked = stream.decompress(packed, UNPACKED_LIMIT)
-        if stream.eof:
-            return unpacked
-    raise ValueError(
-        f"status.compressedNodes is damaged, or unpacks to over {UNPACKED_LIMIT >> 20} MiB"
-    )
+def _text_size(value: object) -> int:
+    """The memory that a node's strings take, which can be four times their JSON."""
+    if isinstance(value, Struct):
+        return sum(map(_text_size, astuple(value)))
+    return getsizeof(value) if isinstance(value, str) else 0
 
 
 class Nodes:
@@ -57,20 +46,24 @@ class Nodes:
         self.workflow_name = workflow.metadata.name
         self.raw: dict[str, Raw] = status.nodes or {}
         if status.compressed_nodes and not self.raw:
-            self.raw = _decode_nodes(unpack(status.compressed_nodes)) or {}
-        self._decoded: dict[str, Node] = {}
-        self._nameless: set[str] = set()
+            self.raw = unpack_nodes(status.compressed_nodes)
+        if len(self.raw) > NODE_LIMIT:
+            raise LimitError(f"{NODE_LIMIT:,} nodes")
+        self.allowance = Allowance()
+        self._decoded: dict[str, tuple[Node, int]] = {}
+        self._like_attempts: set[str] = set()
+        self._boundary_names: dict[str, str] = {}
 
     def __getitem__(self, key: str) -> Node:
-        node = self._decoded.get(key)
-        if node is None:
-            node = _decode_node(self.raw[key])
-            if not node.name:
-                self._nameless.add(key)
-            if node.id != key or not node.name:
-                node = replace(node, id=key, name=node.name or self._likely_name(key, node))
-            self._decoded[key] = node
+        node, cost = self._decoded.get(key) or self._decode(key)
+        self.allowance.spend(cost)
         return node
+
+    def path(self, name: str) -> list[str]:
+        # Splitting takes far longer than decoding, and masking stops to look at each separator.
+        separators = name.count(":") + name.count("=") + name.count(" ")
+        self.allowance.spend(len(name) // 6 + 4 * separators)
+        return path_of(self.workflow_name, name)
 
     def id_of(self, name: str) -> str:
         return node_id(self.workflow_name, name)
@@ -86,11 +79,12 @@ class Nodes:
         return self[node.boundary_id] if node.boundary_id in self.raw else None
 
     def children(self, node: Node) -> list[Node]:
-        return [self[key] for key in _decode_children(node.children) or () if key in self.raw]
+        keys = _decode_children(self.allowance.admit(node.children)) or ()
+        return [self[key] for key in keys if key in self.raw]
 
     def head(self, node: Node) -> Node:
         """The Retry node of which this node is an attempt, or else the node itself."""
-        if not self._may_be_attempt(node):
+        if node.id not in self._like_attempts:
             return node
         retry = self.named(without_attempt(node.name), node)
         if retry and retry.type == "Retry":
@@ -102,7 +96,7 @@ class Nodes:
         if node.type != "Retry":
             return [node]
         # Hooks and successors are children too.
-        listed = [child for child in self.children(node) if self._may_be_attempt(child)]
+        listed = [child for child in self.children(node) if child.id in self._like_attempts]
         numbered = (self.named(f"{node.name}({number})", node) for number in count())
         return listed or list(filter(None, takewhile(bool, numbered)))
 
@@ -136,19 +130,35 @@ class Nodes:
             yield self[keys[index]]
             found = joined.find(text, ends[index])
 
-    def _may_be_attempt(self, node: Node) -> bool:
-        if node.type == "Retry":
-            return False
-        return node.id in self._nameless or without_attempt(node.name) != node.name
+    def _decode(self, key: str) -> tuple[Node, int]:
+        """A node, and what each look at it costs."""
+        raw = self.raw[key]
+        node: Node = _decode_node(raw)
+        if node.type != "Retry" and (not node.name or without_attempt(node.name) != node.name):
+            self._like_attempts.add(key)
+        size = len(raw) - len(node.inputs) - len(node.outputs) - len(node.children)
+        if node.id != key or not node.name:
+            node = replace(node, id=key, name=node.name or self._likely_name(key, node))
+            size += len(key) + len(node.name)
+        usual = size <= USUAL_NODE_BYTES
+        cost = USUAL_NODE_VALUES + (0 if usual else _text_size(node) // BYTES_PER_VALUE)
+        self._decoded[key] = node, cost
+        return node, cost
 
     def _likely_name(self, key: str, node: Node) -> str:
         if key == self.workflow_name:
             return key
         enclosing = self.workflow_name
         if node.boundary_id in self.raw and node.boundary_id != enclosing:
-            boundary = _decode_node(self.raw[node.boundary_id])
-            enclosing = boundary.name or f"{enclosing}.{boundary.display_name or node.boundary_id}"
+            enclosing = self._boundary_name(node.boundary_id)
         return f"{enclosing}.{node.display_name or key}"
+
+    def _boundary_name(self, key: str) -> str:
+        if key not in self._boundary_names:
+            boundary = _decode_node(self.raw[key])
+            likely = f"{self.workflow_name}.{boundary.display_name or key}"
+            self._boundary_names[key] = boundary.name or likely
+        return self._boundary_names[key]
 
     @property
     def _specs(self) -> Iterator[WorkflowSpec]:

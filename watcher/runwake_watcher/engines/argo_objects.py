@@ -4,6 +4,7 @@ from msgspec import Raw, field
 from msgspec.json import Decoder
 
 from runwake_schemas import Time
+from runwake_watcher.limits import Allowance
 from runwake_watcher.objects import Fields, Object
 
 PREFIX = "workflows.argoproj.io/"
@@ -30,8 +31,10 @@ class Parameters(Fields, frozen=True):
 _decode_parameters = Decoder(Parameters | None).decode
 
 
-def parameters(encoded: Raw | str) -> tuple[Parameter, ...]:
-    holder: Parameters | None = _decode_parameters(encoded)
+def parameters(encoded: Raw, allowance: Allowance) -> tuple[Parameter, ...]:
+    if encoded is ABSENT:
+        return ()
+    holder: Parameters | None = _decode_parameters(allowance.admit(encoded))
     return (holder and holder.parameters) or ()
 
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from runwake_schemas import LIST_LIMIT, Task, TaskState, bounded_id
+from runwake_schemas import LIST_LIMIT, Task, TaskState
 from runwake_watcher.engines.argo_claims import claims_among
-from runwake_watcher.engines.argo_names import path_of
 from runwake_watcher.engines.argo_nodes import Nodes
 from runwake_watcher.engines.argo_objects import ABSENT, Node, parameters
 from runwake_watcher.engines.contract import UNKNOWN_PHASE
+from runwake_watcher.masking import safe_id
 
 STATES: dict[str, TaskState] = {
     "": "pending",
@@ -45,17 +45,17 @@ def is_work(nodes: Nodes, node: Node, attempts: list[Node]) -> bool:
     if attempts:
         return attempts[-1].type not in STRUCTURE
     template = nodes.template(node)
-    return template is None or template.dag == template.steps == ABSENT
+    return template is None or template.dag == ABSENT == template.steps
 
 
 def task_of(nodes: Nodes, node: Node, attempts: list[Node], run_ended: bool) -> Task:
-    *enclosing, name = path_of(nodes.workflow_name, node.name)
+    *enclosing, name = nodes.path(node.name)
     newest = attempts[-1] if attempts else node
     # Claims add up over events, and an attempt has at most two aliases.
     recent = attempts[-LIST_LIMIT // 2 :]
     refused = [each for each in recent if each.phase in FAILED and not _lost_its_pod(each)]
     task = Task(
-        id=bounded_id(node.id),
+        id=safe_id(node.id),
         name=node.display_name or name,
         state=STATES.get(node.phase, "running"),
         group="/".join(enclosing) or None,
@@ -71,8 +71,9 @@ def task_of(nodes: Nodes, node: Node, attempts: list[Node], run_ended: bool) -> 
     elif task.state == "succeeded":
         task.finished_at = node.finished_at
         task.reason = "cached" if task.cached else None
-        outputs = parameters(newest.outputs) or parameters(node.outputs)
-        task.made_claims = claims_among(outputs, lambda: nodes.template(node)) if outputs else ()
+        allowance = nodes.allowance
+        if outputs := parameters(newest.outputs, allowance) or parameters(node.outputs, allowance):
+            task.made_claims = claims_among(outputs, lambda: nodes.template(node), allowance)
     elif task.state == "skipped":
         # The message is left out: it quotes the condition with its parameters filled in.
         task.finished_at = node.finished_at
@@ -106,9 +107,9 @@ def _aliases(nodes: Nodes, attempts: Iterable[Node]) -> tuple[str, ...]:
     aliases = []
     for attempt in attempts:
         if attempt.type == "Pod":
-            aliases.append(bounded_id(attempt.id))
+            aliases.append(safe_id(attempt.id))
             if (hashed := nodes.id_of(attempt.name)) != attempt.id:
-                aliases.append(bounded_id(hashed))
+                aliases.append(safe_id(hashed))
     return tuple(aliases)
 
 

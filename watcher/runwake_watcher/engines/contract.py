@@ -1,7 +1,8 @@
 """What an engine is: pure functions from its Kubernetes objects to runs, tasks and marks.
 
 A function that meets something it can't understand raises ValueError, as msgspec does. The
-object is then reported as unreadable, so the message must not quote its values.
+object is then reported as unreadable, so the message must not quote its values. Any other error
+is reported as a bug.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -70,7 +71,8 @@ class Reading(NamedTuple):
     """An engine's view of one run object.
 
     The watcher adds what all objects share (owner, creation, deletion and, unless
-    `labels_chosen`, labels) and cuts text to its limits. Task ids must pass through `bounded_id`.
+    `labels_chosen`, labels) and masks and cuts text. Task ids, and the text in a mark, must pass
+    through `safe_id` or `safe_text`.
     """
 
     run: Run

@@ -14,6 +14,7 @@ from runwake_watcher.engines.contract import (
 from runwake_watcher.engines.flyte_nodes import workflow_tasks
 from runwake_watcher.engines.flyte_objects import ExecutionId, Workflow
 from runwake_watcher.engines.flyte_tasks import failure_reason
+from runwake_watcher.masking import masked
 from runwake_watcher.objects import Metadata
 
 PHASES: dict[int, tuple[str, RunState]] = {
@@ -34,7 +35,7 @@ def read_workflow(workflow: Workflow) -> Reading:
     phase, state = PHASES.get(status.phase, (str(status.phase), "running"))
     labels = _labels(workflow)
     # The spec's id is <project>:<domain>:<workflow>; the label has that name made DNS-safe.
-    workflow_name = workflow.spec.id.rpartition(":")[2] if workflow.spec else None
+    workflow_name = masked(workflow.spec.id).rpartition(":")[2] if workflow.spec else None
     run = Run(
         engine="flyte",
         kind="FlyteWorkflow",

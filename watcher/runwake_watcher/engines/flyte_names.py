@@ -2,9 +2,10 @@
 
 import re
 from base64 import b32encode
-from functools import lru_cache
 
 from fnv_hash_fast import fnv1a_32
+
+from runwake_watcher.limits import text_cache
 
 UNIQUE_ID_LIMIT = 20
 POD_NAME_LIMIT = 50
@@ -34,7 +35,7 @@ def _fit(text: str, limit: int) -> str:
     return text if len(encoded) <= limit else _hashed(encoded)
 
 
-@lru_cache(maxsize=16384)
+@text_cache(16384)
 def _hashed(text: bytes) -> str:
     digest = fnv1a_32(text).to_bytes(4, "big")
     return "f" + b32encode(digest).rstrip(b"=").translate(_ALPHABET).decode()

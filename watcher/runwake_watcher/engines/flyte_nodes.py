@@ -12,7 +12,7 @@ from itertools import chain, repeat
 from msgspec import Raw
 from msgspec.json import Decoder
 
-from runwake_schemas import Task, bounded_id
+from runwake_schemas import Task
 from runwake_watcher.engines.contract import Sieve
 from runwake_watcher.engines.flyte_names import pod_name, unique_id
 from runwake_watcher.engines.flyte_objects import (
@@ -25,10 +25,14 @@ from runwake_watcher.engines.flyte_objects import (
     WorkflowSpec,
 )
 from runwake_watcher.engines.flyte_tasks import node_task
+from runwake_watcher.limits import BYTES_PER_VALUE, Allowance
+from runwake_watcher.masking import safe_id
 
 DYNAMIC_NODE = "dynamic-node"
 ENDS = frozenset({"start-node", "end-node"})
 NESTING_LIMIT = 64
+# Working out a pod's name, or a node's id, costs as much as this many JSON values.
+NAME_VALUES = 8
 
 _status = Decoder(NodeStatus | None).decode
 _node_spec = Decoder(NodeSpec | None).decode
@@ -37,7 +41,8 @@ _workflow_spec = Decoder(WorkflowSpec | None).decode
 
 def workflow_tasks(workflow: Workflow, sieve: Sieve) -> Iterable[Task]:
     statuses = workflow.status.node_status or {}
-    top = Level(workflow, statuses, workflow.spec, bool(workflow.workflow_closure_reference))
+    spec_elsewhere = bool(workflow.workflow_closure_reference)
+    top = Level(workflow, Allowance(), statuses, workflow.spec, spec_elsewhere)
     return top.tasks(sieve(statuses))
 
 
@@ -46,6 +51,7 @@ class Level:
     """Sibling nodes. `spec_elsewhere` says that Flyte keeps their spec outside the object."""
 
     workflow: Workflow
+    allowance: Allowance
     statuses: Mapping[str, Raw]
     spec: WorkflowSpec | None
     spec_elsewhere: bool
@@ -72,7 +78,7 @@ class Level:
         elif children := node.sub_node_status:
             inside = self._inside(node_id, name, node)
             if DYNAMIC_NODE in children:
-                dynamic = _status(children[DYNAMIC_NODE])
+                dynamic = _status(self.allowance.admit(children[DYNAMIC_NODE]))
                 children = (dynamic and dynamic.sub_node_status) or {}
                 inside = replace(inside, statuses=children, spec_elsewhere=True)
             else:
@@ -96,14 +102,23 @@ class Level:
 
     def _task(self, node_id: str, name: str, node: NodeStatus) -> Task:
         pods = partial(pod_name, self.workflow.metadata.name, self._unique_id(node_id, node))
-        return node_task(bounded_id(self.path + node_id), name, self.group, node, pods)
+        task = node_task(safe_id(self.path + node_id), name, self.group, node, pods)
+        self._pay_for_names(len(task.pods), name)
+        return task
+
+    def _pay_for_names(self, count: int, name: str) -> None:
+        """Every node repeats the names of all those around it."""
+        size = len(self.path) + len(self.group) + len(name)
+        self.allowance.spend(count * NAME_VALUES + size // BYTES_PER_VALUE)
 
     def _inside(self, node_id: str, name: str, node: NodeStatus) -> "Level":
         if self.depth == NESTING_LIMIT:
             raise ValueError(f"nodes are nested more than {NESTING_LIMIT} deep")
+        self._pay_for_names(1, name)
         attempt = f"({node.attempts + 1})" if node.attempts else ""
         return Level(
             self.workflow,
+            self.allowance,
             statuses={},
             spec=None,
             spec_elsewhere=self.spec_elsewhere,
@@ -122,6 +137,7 @@ class Level:
         if (branch_id := node.parent_node) and (branch := self._node(branch_id)):
             if depth == NESTING_LIMIT:
                 raise ValueError(f"branches are nested more than {NESTING_LIMIT} deep")
+            self._pay_for_names(1, branch_id)
             lineage = f"{self._unique_id(branch_id, branch, depth + 1)}-{branch.attempts}-"
         return unique_id(lineage, node_id)
 
@@ -131,12 +147,12 @@ class Level:
 
     def _node(self, node_id: str) -> NodeStatus | None:
         raw = self.statuses.get(node_id)
-        return None if raw is None else _status(raw)
+        return None if raw is None else _status(self.allowance.admit(raw))
 
     def _spec_of(self, node_id: str) -> NodeSpec:
         spec = self.spec or WorkflowSpec()
         if raw := (spec.nodes or {}).get(node_id):
-            return _node_spec(raw) or NodeSpec()
+            return _node_spec(self.allowance.admit(raw)) or NodeSpec()
         if spec.on_failure and spec.on_failure.id == node_id:
             return spec.on_failure
         return NodeSpec()
@@ -144,7 +160,7 @@ class Level:
     def _sub_workflow(self, spec: NodeSpec) -> WorkflowSpec | None:
         reference = spec.workflow and spec.workflow.sub_workflow_ref
         raw = (self.workflow.sub_workflows or {}).get(reference or "")
-        return None if raw is None else _workflow_spec(raw)
+        return None if raw is None else _workflow_spec(self.allowance.admit(raw))
 
 
 def _items(array: ArrayStatus, spec: NodeSpec) -> Iterator[NodeStatus]:

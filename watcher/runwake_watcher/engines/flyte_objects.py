@@ -1,5 +1,6 @@
 """The parts of a FlyteWorkflow that runwake reads. Nodes stay undecoded until they are needed."""
 
+from collections.abc import Iterator
 from enum import IntEnum
 
 from msgspec import Raw, field
@@ -40,13 +41,16 @@ class PackedArray(Fields, frozen=True):
     count: int = 0
     item: int = 0
 
-    def unpack(self) -> list[int]:
+    def unpack(self) -> Iterator[int]:
         """Items start at each word's low end, with their own high bit first."""
-        if not 0 < self.item <= 64:
-            return []
-        bits = "".join(f"{word & 0xFFFFFFFF:032b}"[::-1] for word in self.words or ())
-        end = min(self.count, len(bits) // self.item) * self.item
-        return [int(bits[start : start + self.item], 2) for start in range(0, end, self.item)]
+        bits, left = "", self.count if 0 < self.item <= 64 else 0
+        for word in self.words or ():
+            bits += f"{word & 0xFFFFFFFF:032b}"[::-1]
+            while left > 0 and len(bits) >= self.item:
+                yield int(bits[: self.item], 2)
+                bits, left = bits[self.item :], left - 1
+            if left <= 0:
+                return
 
 
 class ArrayStatus(Fields, frozen=True):

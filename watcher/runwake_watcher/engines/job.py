@@ -1,10 +1,11 @@
 """Batch Jobs and CronJobs. A Job gives no verdict per task, so its pods decide."""
 
-from functools import lru_cache
 from typing import Literal
 
-from runwake_schemas import Mark, Run, RunState, Schedule, Time, bounded_id
+from runwake_schemas import Mark, Run, RunState, Schedule, Time
 from runwake_watcher.engines.contract import Engine, Reading, Resource, Scheduler
+from runwake_watcher.limits import text_cache
+from runwake_watcher.masking import safe_id
 from runwake_watcher.objects import Fields, Metadata, Object, TimedCondition
 
 INDEX = "batch.kubernetes.io/job-completion-index"
@@ -75,9 +76,9 @@ def mark(pod: Metadata) -> Mark | None:
     return None if index is None else _mark_of_index(index)
 
 
-@lru_cache(maxsize=4096)
+@text_cache(4096)
 def _mark_of_index(index: str) -> Mark:
-    return Mark(task_id=bounded_id(index), task_name=bounded_id(f"index-{index}"))
+    return Mark(task_id=safe_id(index), task_name=safe_id(f"index-{index}"))
 
 
 class CronJobSpec(Fields, frozen=True):

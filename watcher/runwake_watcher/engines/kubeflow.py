@@ -7,6 +7,7 @@ from runwake_watcher.engines.argo_claims import claims_among
 from runwake_watcher.engines.argo_objects import PREFIX as ARGO
 from runwake_watcher.engines.argo_objects import Template, parameters
 from runwake_watcher.engines.contract import Resource, Scheduler
+from runwake_watcher.limits import Allowance
 from runwake_watcher.objects import Fields, Metadata, Object
 
 PREFIX = "pipelines.kubeflow.org/"
@@ -43,8 +44,9 @@ def cached_claims(pod: Metadata) -> tuple[str, ...]:
         encoded = pod.annotations.get(ARGO + "template")
         return msgspec.json.decode(encoded, type=Template) if encoded else None
 
+    outputs, allowance = msgspec.Raw(pod.annotations.get(ARGO + "outputs", "null")), Allowance()
     try:
-        return claims_among(parameters(pod.annotations.get(ARGO + "outputs", "null")), template)
+        return claims_among(parameters(outputs, allowance), template, allowance)
     except (msgspec.DecodeError, RecursionError):
         return ()
 

@@ -9,12 +9,13 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from runwake_schemas import Task, bounded_id
+from runwake_schemas import Task
 from runwake_watcher.engines import argo_tasks
 from runwake_watcher.engines.argo_claims import is_object_name
-from runwake_watcher.engines.argo_names import path_of, without_attempt
+from runwake_watcher.engines.argo_names import without_attempt
 from runwake_watcher.engines.argo_nodes import Nodes
 from runwake_watcher.engines.argo_objects import Node, parameters
+from runwake_watcher.masking import safe_id
 from runwake_watcher.objects import Fields
 
 DRIVER_SUFFIX = "-driver"
@@ -102,7 +103,7 @@ def _task_of(nodes: Nodes, node: Node, run_ended: bool) -> Task:
 
 def _placed(nodes: Nodes, name: str) -> tuple[str | None, str]:
     """A task's group and name, without the levels that the compiler adds."""
-    path = "/".join(step.removesuffix("(0)") for step in path_of(nodes.workflow_name, name))
+    path = "/".join(step.removesuffix("(0)") for step in nodes.path(name))
     path = _LOOP.sub(lambda loop: f"[{loop[1]}]" if loop[1] else "", path.removeprefix("root/"))
     group, _, last = path.rpartition("/")
     return group or None, last
@@ -124,7 +125,7 @@ def _executed(nodes: Nodes, executor: Node, run_ended: bool) -> Task:
         executor = _newest_executor(nodes, wrapper) or executor
     task = argo_tasks.task_of(nodes, executor, nodes.attempts(executor), run_ended)
     if name:
-        task.id = bounded_id(wrapper.id if wrapper else nodes.id_of(name))
+        task.id = safe_id(wrapper.id if wrapper else nodes.id_of(name))
         task.group, task.name = _placed(nodes, name)
     if executor.phase == "Skipped":
         # An executor's only condition is that the driver found nothing in the cache.
@@ -151,7 +152,7 @@ def _failed_in_driver(nodes: Nodes, driver: Node, run_ended: bool) -> Task | Non
     task = argo_tasks.task_of(nodes, driver, nodes.attempts(driver), run_ended)
     name = without_attempt(driver.name).removesuffix(DRIVER_SUFFIX)
     omitted = nodes.named(name, driver) or nodes.named(name + LOOP_SUFFIX, driver)
-    task.id = bounded_id(omitted.id if omitted else nodes.id_of(name))
+    task.id = safe_id(omitted.id if omitted else nodes.id_of(name))
     task.group, task.name = _placed(nodes, omitted.name if omitted else name)
     task.reason, task.pods, task.rejected, task.pod_gone = "driver_failed", (), (), False
     return task if task.state == "failed" else None
@@ -162,16 +163,16 @@ def _volume_task(nodes: Nodes, driver: Node, run_ended: bool) -> Task:
     task = _task_of(nodes, driver, run_ended)
     if task.state == "succeeded":
         newest = [driver, *nodes.attempts(driver)][-1]
-        outputs = {each.name: each.value for each in parameters(newest.outputs)}
+        outputs = {each.name: each.value for each in parameters(newest.outputs, nodes.allowance)}
         if outputs.get("cached-decision") == "true":
             task.reason, task.cached = "cached", True
-        task.made_claims = _created_claims(newest)
+        task.made_claims = _created_claims(nodes, newest)
     return task
 
 
-def _created_claims(driver: Node) -> tuple[str, ...]:
+def _created_claims(nodes: Nodes, driver: Node) -> tuple[str, ...]:
     """The claim that a CreatePVC names with a constant. A generated name is not in Kubernetes."""
-    inputs = {each.name: str(each.value) for each in parameters(driver.inputs)}
+    inputs = {each.name: str(each.value) for each in parameters(driver.inputs, nodes.allowance)}
     if "argostub/createpvc" not in inputs.get("container", ""):
         return ()
     try:

@@ -1,7 +1,8 @@
 """Volcano Jobs. A task is one replica of a task spec; its pods decide, not the job's counters."""
 
-from runwake_schemas import OUTCOMES, Mark, Run, RunState, Time, bounded_id
+from runwake_schemas import OUTCOMES, Mark, Run, RunState, Time
 from runwake_watcher.engines.contract import UNKNOWN_PHASE, Engine, Reading, Resource
+from runwake_watcher.masking import safe_id
 from runwake_watcher.objects import Fields, Metadata, Object
 
 TASK_SPEC = "volcano.sh/task-spec"
@@ -64,11 +65,11 @@ def mark(pod: Metadata) -> Mark | None:
     stem, _, last = pod.name.rpartition("-")
     index = written.get(TASK_INDEX) or (last if last.isdecimal() else None)
     spec = written.get(TASK_SPEC)
-    if not spec and index and (job := pod.owner()) and stem.startswith(f"{job.name}-"):
+    if not spec and index and (job := pod.controller()) and stem.startswith(f"{job.name}-"):
         spec = stem.removeprefix(f"{job.name}-")
     if not spec:
         return None
-    task = bounded_id(f"{spec}-{index or 0}")
+    task = safe_id(f"{spec}-{index or 0}")
     return Mark(task_id=task, task_name=task, rerun=OUT_OF_SYNC in pod.annotations)
 
 

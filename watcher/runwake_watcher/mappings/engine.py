@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import orjson
 
-from runwake_schemas import OUTCOMES, Mark, Run, Time, bounded_id
+from runwake_schemas import OUTCOMES, Mark, Run, Time
 from runwake_watcher.engines.contract import (
     UNKNOWN_PHASE,
     Engine,
@@ -17,7 +17,9 @@ from runwake_watcher.engines.contract import (
     Resource,
     usual_main_containers,
 )
+from runwake_watcher.limits import MAPPED_VALUE_LIMIT, Allowance
 from runwake_watcher.mappings.model import Expression, Mapping, Meaning
+from runwake_watcher.masking import safe_id
 from runwake_watcher.objects import Metadata, Object
 
 
@@ -41,7 +43,7 @@ def mapped_engine(mapping: Mapping) -> Engine[Document]:
 
 
 def _decode(raw: msgspec.Raw) -> Document:
-    content = orjson.loads(memoryview(raw))
+    content = orjson.loads(memoryview(Allowance(MAPPED_VALUE_LIMIT).admit(raw)))
     return Document(msgspec.convert(content, Object).metadata, content)
 
 
@@ -96,7 +98,7 @@ def _mark(task: Expression | None, pod: Metadata) -> Mark | None:
     if task is None:
         return None
     metadata = {"name": pod.name, "labels": pod.labels, "annotations": pod.annotations}
-    name = bounded_id("-".join(task.values({"metadata": metadata})))
+    name = safe_id("-".join(task.values({"metadata": metadata})))
     return Mark(task_id=name, task_name=name) if name else None
 
 

@@ -38,7 +38,7 @@ class Expression:
         """What it finds, as text. Objects are left out, so no path can copy a manifest."""
         try:
             found = self._compiled.search(document)
-        except (JMESPathError, TypeError):
+        except (ValueError, TypeError, ArithmeticError):
             # The library's own message quotes the object's values.
             raise ValueError(f"`{self._source}` met a value of the wrong type") from None
         values = found if isinstance(found, list) else [found]

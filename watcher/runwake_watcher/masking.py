@@ -1,0 +1,68 @@
+"""Makes a cluster's text fit to leave the watcher: credentials masked first, and only then cut."""
+
+from hashlib import blake2b
+from typing import overload
+
+from runwake_schemas import NAME_LIMIT, TEXT_LIMIT, WORD_LIMIT, bounded_id, clip
+from runwake_schemas.fields import CUT_MARK
+from runwake_watcher.credentials import PASSWORD_END, Span, find_credentials, may_hold_credentials
+from runwake_watcher.limits import text_cache
+
+MASK = "***"
+# How far past a cut the search goes, to know a credential of which only the start would show.
+LOOKAHEAD = 1024
+# A label's key is a 253-character prefix, a slash and a 63-character name.
+LABEL_KEY_LIMIT = 317
+
+
+def masked(text: str) -> str:
+    """For text that is about to be split, which could part a secret from what gives it away."""
+    return _masked(text) if may_hold_credentials(text) else text
+
+
+@overload
+def safe_text(text: str, limit: int = ...) -> str: ...
+@overload
+def safe_text(text: None, limit: int = ...) -> None: ...
+def safe_text(text: str | None, limit: int = TEXT_LIMIT) -> str | None:
+    if not text:
+        return text
+    if len(text) <= limit:
+        return clip(_masked(text), limit) if may_hold_credentials(text) else text
+    searched = text[: limit + LOOKAHEAD]
+    if len(searched) < len(text):
+        searched += PASSWORD_END  # What goes unsearched might be that.
+    shown = _without(text[: limit - len(CUT_MARK)], find_credentials(searched))
+    return clip(shown + CUT_MARK, limit)
+
+
+def safe_id(identity: str) -> str:
+    """An identifier as a Name. Those that differ, even if only in a secret, stay different."""
+    shown = safe_text(identity, NAME_LIMIT)
+    if shown == identity or shown == clip(identity, NAME_LIMIT):
+        return bounded_id(identity)
+    # The quick hash of other long ids could be run backwards.
+    digest = blake2b(identity.encode(), digest_size=8).hexdigest()
+    return f"{shown[: NAME_LIMIT - len(digest) - 1]}~{digest}"
+
+
+def safe_label(key: str, value: str) -> tuple[str, str]:
+    """A label's key may say that its value is a secret."""
+    key, value = safe_text(key, LABEL_KEY_LIMIT), safe_text(value, WORD_LIMIT)
+    return key, MASK if masked(f"{key}={value}").endswith(f"={MASK}") else value
+
+
+# Many pods wait with the same message, and repeat it in each update.
+@text_cache(1024)
+def _masked(text: str) -> str:
+    return _without(text, find_credentials(text))
+
+
+def _without(text: str, spans: list[Span]) -> str:
+    kept: list[str] = []
+    position = 0
+    for start, end in sorted(spans):
+        if position <= start < len(text):
+            kept += (text[position:start], MASK)
+        position = max(position, end)
+    return "".join(kept) + text[position:]
