@@ -5,6 +5,7 @@ passed over. docs/masking.md says what is found, and what can't be.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from string import ascii_letters, digits
 
@@ -12,7 +13,7 @@ Span = tuple[int, int]
 
 # Each is a fixed beginning, and what must follow it.
 KNOWN_KEYS = (
-    ("eyJ", r"[\w-]{8,}+(?:\.[\w-]*+){0,4}+"),  # A JWT, or any other JSON in base64
+    ("eyJ", r"[\w-]{12,}+(?:\.[\w-]*+){0,4}+"),  # A JWT, or any other JSON in base64
     ("AKIA|ASIA", r"[A-Z0-9]{16,}+"),  # AWS
     ("ghp_|gho_|ghu_|ghs_|ghr_|github_pat_", r"\w{20,}+"),
     ("glpat-|glptt-|gldt-|glrt-|glcbt-", r"[\w.-]{20,}+"),  # GitLab
@@ -26,16 +27,22 @@ KNOWN_KEYS = (
     (r"hvs\.|hvb\.", r"[\w-]{24,}+"),  # Vault
     (r"SG\.", r"[\w-]{22}\.[\w-]{20,}+"),  # SendGrid
 )
-# A key begins a word, or follows an escape such as \n or %20.
-_KNOWN_KEY = re.compile(
-    "|".join(
-        rf"{start}(?:(?<![A-Za-z0-9]{start})|(?<=\\[nrt]{start})|(?<=%\w\w{start})){rest}"
-        for starts, rest in KNOWN_KEYS
-        for start in starts.split("|")
-    ),
-    re.ASCII,
-)
-SHORTEST_KEY = 11
+
+
+def _any_known_key() -> re.Pattern[str]:
+    """Keys are grouped by their first letter, which makes the search several times as quick."""
+    by_letter = defaultdict(list)
+    for starts, rest in KNOWN_KEYS:
+        for start in starts.split("|"):
+            # A key begins a word, or follows an escape such as \n or %20.
+            alone = rf"(?<![A-Za-z0-9]{start})|(?<=\\[nrt]{start})|(?<=%\w\w{start})"
+            by_letter[start[0]].append(f"{start[1:]}(?:{alone}){rest}")
+    forms = (f"{letter}(?:{'|'.join(keys)})" for letter, keys in by_letter.items())
+    return re.compile("|".join(forms), re.ASCII)
+
+
+_KNOWN_KEY = _any_known_key()
+SHORTEST_KEY = 15
 
 # After this, what came before is known as a password, in a URL and in a MySQL address alike.
 PASSWORD_END = "@tcp("

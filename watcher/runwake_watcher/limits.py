@@ -49,8 +49,7 @@ class Allowance:
     def admit(self, encoded: Raw) -> Raw:
         """Pay for JSON that is about to be decoded. A comma or bracket comes before each value."""
         size = len(encoded)
-        self.spend(size // BYTES_PER_VALUE)
-        self.spend(size - len(bytes(encoded).translate(None, b",[{")))
+        self.spend(size // BYTES_PER_VALUE + size - len(bytes(encoded).translate(None, b",[{")))
         return encoded
 
 

@@ -36,16 +36,25 @@ def safe_text(text: str | None, limit: int = TEXT_LIMIT) -> str | None:
     return clip(shown + CUT_MARK, limit)
 
 
+@text_cache(1024)
+def safe_word(word: str | None) -> str | None:
+    """For a phase or a reason, of which there are few."""
+    return safe_text(word, WORD_LIMIT)
+
+
 def safe_id(identity: str) -> str:
     """An identifier as a Name. Those that differ, even if only in a secret, stay different."""
+    if len(identity) <= NAME_LIMIT and not may_hold_credentials(identity):
+        return identity
     shown = safe_text(identity, NAME_LIMIT)
-    if shown == identity or shown == clip(identity, NAME_LIMIT):
+    if shown == clip(identity, NAME_LIMIT):
         return bounded_id(identity)
     # The quick hash of other long ids could be run backwards.
     digest = blake2b(identity.encode(), digest_size=8).hexdigest()
     return f"{shown[: NAME_LIMIT - len(digest) - 1]}~{digest}"
 
 
+@text_cache(4096)
 def safe_label(key: str, value: str) -> tuple[str, str]:
     """A label's key may say that its value is a secret."""
     key, value = safe_text(key, LABEL_KEY_LIMIT), safe_text(value, WORD_LIMIT)

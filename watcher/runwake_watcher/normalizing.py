@@ -2,9 +2,9 @@
 
 from itertools import islice, starmap
 
-from runwake_schemas import LIST_LIMIT, NAME_LIMIT, WORD_LIMIT, Run, Schedule, Task, Volume
+from runwake_schemas import LIST_LIMIT, NAME_LIMIT, Run, Schedule, Task, Volume
 from runwake_watcher.engines.contract import AnyEngine
-from runwake_watcher.masking import safe_label, safe_text
+from runwake_watcher.masking import safe_label, safe_text, safe_word
 from runwake_watcher.objects import Fields, Metadata, Object
 
 
@@ -15,8 +15,8 @@ def complete_run(run: Run, metadata: Metadata, labels_chosen: bool = False) -> R
     run.created_at = metadata.creation_timestamp
     run.deletion_requested_at = metadata.deletion_timestamp
     run.orphaning = "orphan" in metadata.finalizers
-    run.phase = safe_text(run.phase, WORD_LIMIT)
-    run.reason = safe_text(run.reason, WORD_LIMIT)
+    run.phase = safe_word(run.phase)
+    run.reason = safe_word(run.reason)
     run.message = safe_text(run.message)
     run.engine_run_id = safe_text(run.engine_run_id, NAME_LIMIT)
     run.display_name = safe_text(run.display_name, NAME_LIMIT)
@@ -31,8 +31,8 @@ def unreadable_run(engine: AnyEngine, cause: str) -> Run:
 def complete_task(task: Task) -> Task:
     task.name = safe_text(task.name, NAME_LIMIT)
     task.group = task.group and safe_text(task.group)
-    task.phase = safe_text(task.phase, WORD_LIMIT)
-    task.reason = task.reason and safe_text(task.reason, WORD_LIMIT)
+    task.phase = safe_word(task.phase)
+    task.reason = task.reason and safe_word(task.reason)
     task.message = task.message and safe_text(task.message)
     task.pods = _names(task.pods)
     task.rejected = task.rejected and _names(task.rejected)
@@ -69,7 +69,7 @@ class Claim(Object, frozen=True):
 
 def read_claim(claim: Claim) -> Volume:
     return Volume(
-        phase=safe_text(claim.status.phase, WORD_LIMIT),
+        phase=safe_word(claim.status.phase),
         storage_class=safe_text(claim.spec.storage_class_name, NAME_LIMIT),
         owner=claim.metadata.owner(),
         created_at=claim.metadata.creation_timestamp,

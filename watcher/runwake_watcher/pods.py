@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from runwake_schemas import LIST_LIMIT, NAME_LIMIT, WORD_LIMIT, Deletion, Exit, Pod
+from runwake_schemas import LIST_LIMIT, NAME_LIMIT, Deletion, Exit, Pod
 from runwake_watcher.blocking import held_up, unscheduled
 from runwake_watcher.engines.contract import AnyEngine, usual_main_containers
-from runwake_watcher.masking import safe_text
+from runwake_watcher.masking import safe_text, safe_word
 from runwake_watcher.objects import ContainerStatus, Metadata, PodObject, PodStatus, Terminated
 
 DISRUPTIONS = {
@@ -26,7 +26,6 @@ POD_REASONS = {
     "Shutdown": "node_lost",
     "Terminated": "node_lost",
 }
-PHASES = frozenset({"Pending", "Running", "Succeeded", "Failed"})
 LONGEST_GRACE_SECONDS = 2**31 - 1
 
 
@@ -34,7 +33,7 @@ def read_pod(source: PodObject, engine: AnyEngine | None, orphaned: bool) -> Pod
     metadata, spec, status = source.metadata, source.spec, source.status
     pod = Pod(
         stage="scheduled" if spec.node_name else "created",
-        phase=status.phase if status.phase in PHASES else safe_text(status.phase, WORD_LIMIT),
+        phase=safe_word(status.phase),
         mark=engine.mark(metadata) if engine else None,
         node=safe_text(spec.node_name, NAME_LIMIT),
         created_at=metadata.creation_timestamp,

@@ -60,9 +60,10 @@ class Nodes:
         return node
 
     def path(self, name: str) -> list[str]:
-        # Splitting takes far longer than decoding, and masking stops to look at each separator.
-        separators = name.count(":") + name.count("=") + name.count(" ")
-        self.allowance.spend(len(name) // 6 + 4 * separators)
+        if len(name) > BYTES_PER_VALUE:
+            # Splitting takes far longer than decoding, and masking stops at each separator.
+            separators = name.count(":") + name.count("=") + name.count(" ")
+            self.allowance.spend(len(name) // 6 + 4 * separators)
         return path_of(self.workflow_name, name)
 
     def id_of(self, name: str) -> str:

@@ -3,7 +3,6 @@
 import mmap
 import re
 from contextlib import suppress
-from itertools import count
 from typing import cast
 
 import cramjam
@@ -25,14 +24,16 @@ _STRING_EDGE = re.compile(rb'"(?<!\\")')
 
 
 def unpack_nodes(packed: bytes) -> dict[str, Raw]:
-    unpacked, seen = _unpack(packed), count(1)
+    unpacked, left = _unpack(packed), NODE_LIMIT
     # A decoded string can take four times its size, so a huge one must be found beforehand.
     for end in range(STRING_LIMIT, len(unpacked), STRING_LIMIT // 4):
         if not _STRING_EDGE.search(unpacked, end - STRING_LIMIT, end):
             raise LimitError(f"{STRING_LIMIT >> 20} MiB for one string")
 
     def counted(_: type, key: str) -> str:
-        if next(seen) > NODE_LIMIT:
+        nonlocal left
+        left -= 1
+        if left < 0:
             raise LimitError(f"{NODE_LIMIT:,} nodes")
         if len(key) > NODE_ID_LIMIT:
             raise LimitError(f"{NODE_ID_LIMIT} characters for a node's id")

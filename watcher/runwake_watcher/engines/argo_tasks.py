@@ -71,9 +71,11 @@ def task_of(nodes: Nodes, node: Node, attempts: list[Node], run_ended: bool) -> 
     elif task.state == "succeeded":
         task.finished_at = node.finished_at
         task.reason = "cached" if task.cached else None
-        allowance = nodes.allowance
-        if outputs := parameters(newest.outputs, allowance) or parameters(node.outputs, allowance):
-            task.made_claims = claims_among(outputs, lambda: nodes.template(node), allowance)
+        outputs = parameters(newest.outputs, nodes.allowance)
+        if not outputs and newest is not node:
+            outputs = parameters(node.outputs, nodes.allowance)
+        if outputs:
+            task.made_claims = claims_among(outputs, lambda: nodes.template(node), nodes.allowance)
     elif task.state == "skipped":
         # The message is left out: it quotes the condition with its parameters filled in.
         task.finished_at = node.finished_at
