@@ -1,6 +1,7 @@
 """Says why an object could not be read, and reports as a bug what no input should have caused."""
 
 from runwake_runtime.bugs import report_bug
+from runwake_watcher.limits import LimitError
 from runwake_watcher.masking import safe_text
 from runwake_watcher.objects import Metadata
 
@@ -12,7 +13,7 @@ class EngineError(Exception):
 def cause_of(error: Exception, metadata: Metadata) -> str:
     if isinstance(error, RecursionError):
         return "nested too deeply"
-    if isinstance(error, ValueError):
+    if isinstance(error, ValueError | LimitError):
         return safe_text(str(error))
     kind = type(error).__name__
     shown = EngineError(kind).with_traceback(error.__traceback__)

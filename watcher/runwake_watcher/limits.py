@@ -26,7 +26,9 @@ BYTES_PER_VALUE = 64
 CACHED_TEXT_LIMIT = 2048
 
 
-class LimitError(ValueError):
+class LimitError(Exception):
+    """No ValueError, which msgspec would reword on its way out of a hook."""
+
     def __init__(self, amount: str) -> None:
         super().__init__(f"over the limit of {amount}")
 

@@ -239,6 +239,11 @@ def test_a_malformed_status_is_unreadable(status):
         run_of(ENGINE, status=status)
 
 
+def test_brotli_that_asks_for_a_huge_window_is_refused():
+    with pytest.raises(ValueError, match="large window"):
+        run_of(ENGINE, status=compressed(b"\x11\x1e\x02\x00\x02{}\x03"))
+
+
 def test_offloaded_nodes_make_a_run_partial():
     reading = reading_of(ENGINE, status={"phase": "Running", "offloadNodeStatusVersion": "fnv:1"})
     assert (reading.run.partial, list(reading.tasks(list))) == (True, [])

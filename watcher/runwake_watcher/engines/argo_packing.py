@@ -19,6 +19,8 @@ from runwake_watcher.limits import (
 )
 
 GZIP_MAGIC, ZSTD_MAGIC = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+# An extension of brotli that Argo never writes. Its decoder would fill a window of 1 GiB.
+LARGE_WINDOW = b"\x11"
 
 _STRING_EDGE = re.compile(rb'"(?<!\\")')
 
@@ -45,6 +47,8 @@ def unpack_nodes(packed: bytes) -> dict[str, Raw]:
 
 
 def _unpack(packed: bytes) -> bytes | memoryview:
+    if packed.startswith(LARGE_WINDOW):
+        raise ValueError("status.compressedNodes is damaged, or is brotli with a large window")
     with suppress(isal_zlib.error, cramjam.DecompressionError):  # type: ignore[arg-type]
         if not packed.startswith(GZIP_MAGIC):
             # Brotli has no magic number. Mapped memory costs only the pages that are written.
