@@ -236,7 +236,7 @@ LONG_TEXTS = {
     "a node's name": lambda text: pod_of(
         workflow(), metadata={"annotations": {argo.PREFIX + "node-name": text}}
     ),
-    "a Flyte node's id": lambda text: flyte({text: {}}),
+    "a Flyte node's id": lambda text: flyte({text: {"message": text[:2]}}),
 }
 
 
