@@ -1,11 +1,9 @@
 """Makes sure that the cluster at the address is still the one in the watcher's memory."""
 
-import msgspec
-
 from runwake_runtime.kubernetes import Kubernetes, RefusedError
 from runwake_schemas import CLUSTER_REPLACED
+from runwake_watcher.decoding import decode_metadata
 from runwake_watcher.memory import Header
-from runwake_watcher.objects import Object
 
 REVISION_WENT_BACK, HISTORY_REWRITTEN = "revision_went_back", "history_rewritten"
 
@@ -33,7 +31,7 @@ async def read_cluster_uid(kubernetes: Kubernetes) -> str | None:
         if error.status.code != 403:
             raise
         return None
-    return msgspec.json.decode(body, type=Object).metadata.uid
+    return decode_metadata(body).uid
 
 
 def is_same_cluster(header: Header, uid: str | None, authority: str) -> bool:

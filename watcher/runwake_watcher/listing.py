@@ -5,6 +5,9 @@ An object counts as deleted only if a complete list of the same cluster lacks it
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from datetime import UTC, datetime
+from math import inf
+
+import aiohttp
 
 from runwake_runtime.kubernetes import JSON, Kubernetes
 from runwake_schemas import CLUSTER_REPLACED, LEFT_SELECTOR, Gap
@@ -18,6 +21,9 @@ from runwake_watcher.progress import Progress
 from runwake_watcher.publishing import Publisher
 
 PAGE_BYTES = 2**21
+PAGE_BYTES_LIMIT = 16 * PAGE_BYTES
+# Objects in a page.
+FEWEST, MOST = 5, 1000
 METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
@@ -29,13 +35,25 @@ async def pages(
     while True:
         query = {"limit": limit, "continue": token, "labelSelector": selector}
         async with kubernetes.open("GET", path, query, accept=accept) as response:
-            body = await response.read()
+            body = await _read_at_most(response, PAGE_BYTES_LIMIT if limit > FEWEST else inf)
+        if body is None:  # Large objects came after small ones.
+            limit = FEWEST
+            continue
         page = decode_page(body)
         yield page
         if not (token := page.metadata.next_page):
             return
         if page.items:
-            limit = min(max(PAGE_BYTES * len(page.items) // len(body), 5), 1000)
+            limit = min(max(PAGE_BYTES * len(page.items) // len(body), FEWEST), MOST)
+
+
+async def _read_at_most(response: aiohttp.ClientResponse, limit: float) -> bytes | None:
+    chunks, size = [], 0
+    async for chunk in response.content.iter_any():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > limit:
+            return None
+    return b"".join(chunks)
 
 
 class Lister:

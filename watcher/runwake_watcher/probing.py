@@ -4,11 +4,10 @@ import aiohttp
 import msgspec
 
 from runwake_runtime.kubernetes import Kubernetes, RefusedError
-from runwake_watcher.decoding import Decoder, Lines
+from runwake_watcher.decoding import Decoder, Lines, decode_metadata
 from runwake_watcher.engines.contract import Resource
 from runwake_watcher.identity import HISTORY_REWRITTEN, ContinuityError
 from runwake_watcher.memory import Checkpoint, Entry
-from runwake_watcher.objects import Object
 
 
 class _Served(msgspec.Struct):
@@ -84,4 +83,4 @@ async def is_gone(kubernetes: Kubernetes, resource: Resource, uid: str, entry: E
         if error.status.code != 403:
             raise
         return False
-    return msgspec.json.decode(body, type=Object).metadata.uid != uid
+    return decode_metadata(body).uid != uid

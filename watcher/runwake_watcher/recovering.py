@@ -14,6 +14,7 @@ from runwake_runtime.kubernetes import Kubernetes, RefusedError
 from runwake_runtime.logs import log
 from runwake_watcher import metrics
 from runwake_watcher.coverage import Reporter
+from runwake_watcher.masking import safe_text
 from runwake_watcher.probing import served_verbs
 from runwake_watcher.progress import RESOURCE_REMOVED, Progress
 from runwake_watcher.publishing import Publisher
@@ -92,7 +93,7 @@ class Recovery:
         if status == "watching":
             log.info("watching", **where)
         elif status != "absent" or self._progress.watch.status != "starting":
-            log.warning(f"resource is {status}", cause=str(error), **where)
+            log.warning(f"resource is {status}", cause=safe_text(str(error)), **where)
         self._progress.watch.status = status
         self._reporter.changed()
 
