@@ -28,13 +28,13 @@ from runwake.local import Addresses, Postgres, Stack
 from runwake.local.blocking import run_blocking
 from runwake.local.services import running
 from runwake_processor.api import app
-from runwake_processor.api.access import Gate
-from runwake_processor.api.access_settings import AccessSettings
-from runwake_processor.api.paging import cursor_of
-from runwake_processor.api.reading import Record
-from runwake_processor.api.serving import serving
+from runwake_processor.api.auth.gate import Gate
+from runwake_processor.api.auth.settings import AccessSettings
+from runwake_processor.api.server import serving
+from runwake_processor.query.paging import cursor_of
+from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database
-from runwake_processor.store.migrating import migrate
+from runwake_processor.store.migrations import migrate
 from runwake_processor.store.queries import load_queries
 from runwake_runtime.health import Readiness, listen_on
 from runwake_runtime.lifecycle import run_until_signal

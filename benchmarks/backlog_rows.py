@@ -14,7 +14,7 @@ from benchmarks.streams import Script, recorded_pods
 from benchmarks.workflows import workflow_script
 from runwake.local import Server
 from runwake.simulation.objects.argo import NodeStorage
-from runwake_runtime.kafka import Kafka
+from runwake_runtime.kafka.client import Kafka
 from tests.support.offline import EXPECTED
 
 UNIT = "updates per CPU-second"

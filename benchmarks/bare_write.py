@@ -12,8 +12,8 @@ import uvloop
 from aiokafka import ConsumerRecord, TopicPartition
 
 from runwake_processor.store.queries import load_queries
-from runwake_runtime.kafka import Kafka
-from runwake_runtime.topics import events_topic
+from runwake_runtime.kafka.client import Kafka
+from runwake_runtime.kafka.topics import events_topic
 
 SQL = load_queries(__file__)
 FETCH_RECORDS = 2000

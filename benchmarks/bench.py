@@ -18,7 +18,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 from benchmarks.results import WrongStateError
 from runwake.local import Addresses, Server, Service
 from runwake.local.process import Command
-from runwake_runtime.kafka import Kafka
+from runwake_runtime.kafka.client import Kafka
 from tests.support.stack import fresh_topic_prefix
 
 T = TypeVar("T")

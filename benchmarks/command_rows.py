@@ -24,7 +24,7 @@ from runwake.local.blocking import run_blocking
 from runwake.local.client import read_url
 from runwake.local.services import child_environment, runwake_command
 from runwake_processor.store.queries import load_queries
-from runwake_runtime.kafka import Kafka
+from runwake_runtime.kafka.client import Kafka
 from tests.support.services import Metrics
 from tests.support.stack import fresh_database, query
 from tests.support.waiting import eventually

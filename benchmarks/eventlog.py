@@ -12,11 +12,11 @@ from xxhash import xxh3_64_intdigest
 from benchmarks.results import require_equal
 from benchmarks.streams import Account
 from runwake.local.blocking import run_blocking
-from runwake_runtime.kafka import Kafka, Record, send_records
-from runwake_runtime.reading import offset_ranges, read_ranges
-from runwake_runtime.topics import ensure_topics, events_topic
+from runwake_runtime.kafka.client import Kafka, Record, send_records
+from runwake_runtime.kafka.ranges import offset_ranges, read_ranges
+from runwake_runtime.kafka.topics import ensure_topics, events_topic
 from runwake_schemas import HEADERS, partition_for
-from runwake_watcher.publishing import FULL_BATCH
+from runwake_watcher.publish.publisher import FULL_BATCH
 
 
 def create_log(kafka: Kafka) -> None:

@@ -8,7 +8,7 @@ from itertools import zip_longest
 import orjson
 
 from benchmarks.streams import COPY, token_of, with_open_uids
-from runwake_runtime.kafka import Record
+from runwake_runtime.kafka.client import Record
 from runwake_schemas import record_key
 from tests.support.offline import EXPECTED, recording, records_of
 

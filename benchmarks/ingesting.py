@@ -16,7 +16,7 @@ from benchmarks.results import WrongStateError, require_equal
 from runwake.local import Service
 from runwake.local.blocking import run_blocking
 from runwake_processor.store.queries import load_queries
-from runwake_runtime.kafka import Kafka
+from runwake_runtime.kafka.client import Kafka
 from tests.support.stack import query
 
 SQL = load_queries(__file__)

@@ -19,7 +19,7 @@ from benchmarks.streams import COPY, Script, recorded_pods
 from runwake.local import KubeClient, Server, Service
 from runwake.local.services import running
 from runwake.simulation.objects import argo, meta, pods
-from runwake_runtime.kafka import Kafka
+from runwake_runtime.kafka.client import Kafka
 from tests.support.stack import fresh_database, fresh_namespace
 
 RATE, LOAD_SECONDS, IDLE_SECONDS = 300, 15, 20

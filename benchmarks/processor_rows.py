@@ -11,7 +11,7 @@ from benchmarks.histories import History, mixed_engines, runs_of
 from benchmarks.ingesting import ingest
 from benchmarks.results import Figure, require_equal
 from runwake_processor.store.queries import load_queries
-from runwake_runtime.kafka import Kafka
+from runwake_runtime.kafka.client import Kafka
 from tests.support.stack import fresh_database, query
 
 SQL = load_queries(__file__)

@@ -14,7 +14,7 @@ from runwake.local.client import answers
 from runwake.local.install import CondaTools, cache_directory
 from runwake.local.ports import LOOPBACK, free_port
 from runwake.local.process import Command
-from runwake_runtime.kafka import Kafka
+from runwake_runtime.kafka.client import Kafka
 
 GO = CondaTools("go", ("go-nocgo=1.26",))
 

@@ -9,7 +9,7 @@ from benchmarks.programs import Informer, ReplayServer
 from benchmarks.results import Figure
 from benchmarks.streams import Account, Script, recorded_pods
 from runwake.local import Server
-from runwake_runtime.kafka import Kafka
+from runwake_runtime.kafka.client import Kafka
 
 PODS = 100_000
 

@@ -13,7 +13,7 @@ from benchmarks.results import Figure
 from benchmarks.streams import COPY, Script, token_of, whole_lives
 from runwake.local.client import read_url
 from runwake.local.services import running
-from runwake_runtime.kafka import Kafka
+from runwake_runtime.kafka.client import Kafka
 from runwake_schemas import OUTCOMES
 from tests.support.services import Metrics
 from tests.support.stack import fresh_database

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from runwake.consuming import (
+    from runwake.consumer import (
         Change,
         Event,
         LostRecordsError,
@@ -34,4 +34,4 @@ if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'runwake' has no attribute {name!r}")
-        return getattr(import_module("runwake.consuming"), name)
+        return getattr(import_module("runwake.consumer"), name)

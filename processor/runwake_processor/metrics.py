@@ -2,7 +2,7 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from runwake_processor.store.writing import Tally
+from runwake_processor.store.writer import Tally
 from runwake_runtime.bugs import BUGS
 
 REGISTRY = CollectorRegistry()

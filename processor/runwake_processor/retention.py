@@ -13,15 +13,15 @@ from typing import Any
 from pytimeparse2 import parse as parse_duration
 
 from runwake_processor.store.database import Connection, Database
-from runwake_processor.store.loading import CACHE_SECONDS
+from runwake_processor.store.loader import CACHE_SECONDS
 from runwake_processor.store.positions import read_positions
 from runwake_processor.store.queries import load_queries
 from runwake_runtime.bugs import report_bug
 from runwake_runtime.errors import OutageError, UserError
 from runwake_runtime.health import Readiness
-from runwake_runtime.kafka import Kafka
+from runwake_runtime.kafka.client import Kafka
+from runwake_runtime.kafka.ranges import offset_ranges
 from runwake_runtime.logs import log
-from runwake_runtime.reading import offset_ranges
 
 QUERIES = load_queries(__file__)
 PART = "retention"

@@ -3,19 +3,19 @@
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from runwake_processor.api.access import Gate
-from runwake_processor.api.access_settings import AccessSettings
-from runwake_processor.api.serving import serving
-from runwake_processor.consuming import PART, Ingestion
-from runwake_processor.relaying import Relay
+from runwake_processor.api.auth.gate import Gate
+from runwake_processor.api.auth.settings import AccessSettings
+from runwake_processor.api.server import serving
+from runwake_processor.ingest.consumer import PART, Ingestion
+from runwake_processor.ingest.outbox_relay import Relay
 from runwake_processor.retention import keep_pruning
 from runwake_processor.store.database import Database
-from runwake_processor.store.migrating import migrate
+from runwake_processor.store.migrations import migrate
 from runwake_runtime.health import Readiness, listen_on
-from runwake_runtime.kafka import Kafka
+from runwake_runtime.kafka.client import Kafka
+from runwake_runtime.kafka.topics import changes_topic, ensure_topics, events_topic
 from runwake_runtime.lifecycle import at_start, first_to_end, outlast_outages
 from runwake_runtime.logs import log
-from runwake_runtime.topics import changes_topic, ensure_topics, events_topic
 
 
 @dataclass(frozen=True, kw_only=True)

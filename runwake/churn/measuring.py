@@ -8,15 +8,15 @@ from msgspec import Raw, Struct
 
 from runwake.churn.counting import Meter, Versions
 from runwake_runtime.errors import OutageError, UserError
-from runwake_runtime.kubernetes import Kubernetes, RefusedError
-from runwake_watcher.decoding import Decoder, Lines, decode_page
+from runwake_runtime.kubernetes.client import Kubernetes, RefusedError
+from runwake_watcher.decode.decoder import Decoder, Lines, decode_page
 from runwake_watcher.engines import built_in_schedulers
 from runwake_watcher.engines.contract import AnyEngine
-from runwake_watcher.journal import Journal
-from runwake_watcher.memory import Memory
-from runwake_watcher.probing import served_verbs
-from runwake_watcher.recording import Recorder, all_recorders
-from runwake_watcher.watching import OVERDUE_SECONDS, WATCH_SECONDS
+from runwake_watcher.publish.diffing import Recorder, all_recorders
+from runwake_watcher.publish.event_buffer import Journal
+from runwake_watcher.publish.inventory import Memory
+from runwake_watcher.watch.probes import served_verbs
+from runwake_watcher.watch.state_machine import OVERDUE_SECONDS, WATCH_SECONDS
 
 PAGE_OBJECTS = 50
 RETRY_SECONDS = 1

@@ -15,7 +15,7 @@ from runwake.cli.progress import discard_output, run_with_progress
 from runwake_runtime.errors import UserError, one_line
 
 if TYPE_CHECKING:
-    from runwake_processor.replay.comparing import Difference
+    from runwake_processor.replay.comparison import Difference
 
 Report = dict[str, Any]
 
@@ -37,7 +37,7 @@ def audit(
     """
     import msgspec
 
-    from runwake_processor.replay import auditing
+    from runwake_processor.replay.audit import audit_database
     from runwake_processor.replay.exports import open_export
 
     count = 0
@@ -54,7 +54,7 @@ def audit(
             database = options.database_from(database_url, database_schema)
             export = open_export(from_file) if from_file else None
             summary = run_with_progress(
-                "auditing", lambda progress: auditing.audit(kafka, database, export, note, progress)
+                "auditing", lambda progress: audit_database(kafka, database, export, note, progress)
             )
             if summary is None:
                 raise UserError("interrupted")

@@ -69,7 +69,7 @@ def churn(
 
     from runwake.churn.measuring import Measurement
     from runwake.churn.report import build_report
-    from runwake_runtime.kubernetes import Kubernetes
+    from runwake_runtime.kubernetes.client import Kubernetes
     from runwake_watcher.engines import built_in_engines
     from runwake_watcher.mappings import load_engines
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from runwake.cli import client, options
-from runwake.cli.client import DEFAULT_URL, Api, Item
+from runwake.cli import api_client, options
+from runwake.cli.api_client import DEFAULT_URL, Api, Item
 from runwake.cli.output import Column, Output, age, print_items
 
 app = typer.Typer(help="The clusters in the record, and how fresh each is.", no_args_is_help=True)
@@ -31,7 +31,7 @@ CLUSTERS = [
 
 
 @app.command("list")
-def list_clusters(output: Output = "table", api_url: client.ApiUrl = DEFAULT_URL) -> None:
+def list_clusters(output: Output = "table", api_url: api_client.ApiUrl = DEFAULT_URL) -> None:
     """List clusters, with when each was last observed."""
     print_items(Api.at(api_url).items("/clusters"), CLUSTERS, output, "No watcher has reported.")
 
@@ -53,7 +53,7 @@ def retire(
     import asyncio
 
     from runwake_runtime.logs import configure_logs
-    from runwake_watcher.term import retire_cluster
+    from runwake_watcher.leader import retire_cluster
 
     kafka = options.kafka_from(kafka_servers, topic_prefix)
     configure_logs("error")

@@ -1,7 +1,7 @@
 """`runwake dead-letters`."""
 
-from runwake.cli import client
-from runwake.cli.client import DEFAULT_URL, Api
+from runwake.cli import api_client
+from runwake.cli.api_client import DEFAULT_URL, Api
 from runwake.cli.output import Column, Output, print_items
 
 DEAD_LETTERS = [
@@ -14,7 +14,9 @@ DEAD_LETTERS = [
 
 
 def dead_letters(
-    limit: client.Limit = 100, output: Output = "table", api_url: client.ApiUrl = DEFAULT_URL
+    limit: api_client.Limit = 100,
+    output: Output = "table",
+    api_url: api_client.ApiUrl = DEFAULT_URL,
 ) -> None:
     """List the log's records that could not be read, with position and cause."""
     found = Api.at(api_url).items("/dead-letters", limit)

@@ -49,9 +49,9 @@ def doctor(
     from runwake.doctor import examine
     from runwake.doctor.cluster import Sight, check_cluster, check_reviewing
     from runwake.doctor.database import check_database
-    from runwake.doctor.log import check_log
-    from runwake_processor.api.access_settings import AccessSettings
-    from runwake_runtime.kubernetes import Kubernetes
+    from runwake.doctor.kafka import check_log
+    from runwake_processor.api.auth.settings import AccessSettings
+    from runwake_runtime.kubernetes.client import Kubernetes
     from runwake_runtime.logs import configure_logs
 
     configure_logs("error")

@@ -13,7 +13,7 @@ from runwake.cli.progress import INTERRUPTED, discard_output
 from runwake_runtime.errors import UserError
 
 if TYPE_CHECKING:
-    from runwake_processor.replay.browsing import Entry
+    from runwake.event_log.reader import Entry
 
 COLUMNS = [
     Column("TIME", "time", show=local_time),
@@ -67,7 +67,7 @@ def events(
     topic_prefix: options.TopicPrefix = "runwake",
 ) -> None:
     """Print, follow or export the event log."""
-    from runwake_processor.replay.browsing import Browser, Selection
+    from runwake.event_log.reader import Browser, Selection
     from runwake_runtime.lifecycle import run_until_signal
     from runwake_runtime.logs import configure_logs
 
@@ -124,6 +124,6 @@ def _print_records(batch: "list[Entry]") -> None:
 
 
 def _row(entry: "Entry") -> dict[str, Any]:
-    from runwake_processor.replay.describing import describe
+    from runwake.event_log.summaries import describe
 
     return dict.fromkeys(column.key for column in COLUMNS) | describe(entry.event)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from runwake.cli import client
-from runwake.cli.client import DEFAULT_URL, Api, Item
+from runwake.cli import api_client
+from runwake.cli.api_client import DEFAULT_URL, Api, Item
 from runwake.cli.output import Column, Output, age, plain, print_items
 
 NOTHING = "No findings."
@@ -25,18 +25,18 @@ FINDINGS = [
 
 
 def findings(
-    namespace: client.Namespace = None,
-    all_namespaces: client.AllNamespaces = False,
-    cluster: client.Cluster = None,
+    namespace: api_client.Namespace = None,
+    all_namespaces: api_client.AllNamespaces = False,
+    cluster: api_client.Cluster = None,
     kind: Annotated[
         list[str] | None,
         typer.Option(
             help="stale_cache, missing_volume, repeated_work, stuck, leaked_pod or stale_cluster."
         ),
     ] = None,
-    limit: client.Limit = 100,
+    limit: api_client.Limit = 100,
     output: Output = "table",
-    api_url: client.ApiUrl = DEFAULT_URL,
+    api_url: api_client.ApiUrl = DEFAULT_URL,
 ) -> None:
     """Show what is wrong now, and what to do about it."""
     wanted = {"namespace": None if all_namespaces else namespace, "cluster": cluster, "kind": kind}

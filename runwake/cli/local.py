@@ -69,7 +69,7 @@ def up(
     """Record the runs of your own cluster, with Kafka and PostgreSQL on this machine."""
     from runwake.local import Service, Stack, services
     from runwake.local.files import user_directory
-    from runwake_runtime.kubeconfig import Kubeconfig
+    from runwake_runtime.kubernetes.kubeconfig import Kubeconfig
 
     services.require_free_address(listen)
     # The servers may take minutes to start, and the current context may change meanwhile.

@@ -21,13 +21,13 @@ def migrate(
     """Create or upgrade the tables, so that the processor needs no right to."""
     import asyncio
 
-    from runwake_processor.store import migrating
+    from runwake_processor.store import migrations
 
     database = options.database_from(database_url, database_schema)
-    asyncio.run(migrating.migrate(database))
+    asyncio.run(migrations.migrate(database))
     print(
-        f"Schema {database.schema} of {database} is at revision {migrating.known_revisions()[0]}."
+        f"Schema {database.schema} of {database} is at revision {migrations.known_revisions()[0]}."
     )
     if grant_to:
-        asyncio.run(migrating.grant(database, grant_to))
+        asyncio.run(migrations.grant(database, grant_to))
         print(f"The role {grant_to} can now run the processor.")

@@ -73,11 +73,11 @@ def notify(
 
     import msgspec
 
-    from runwake.consuming import changes
-    from runwake.notifying import service
-    from runwake.notifying.choosing import Choice
-    from runwake.notifying.undelivered import UndeliveredRecord
-    from runwake.notifying.webhook import Webhook, signing_key
+    from runwake.consumer import changes
+    from runwake.notifier import service
+    from runwake.notifier.filters import Choice
+    from runwake.notifier.undelivered import UndeliveredRecord
+    from runwake.notifier.webhook import Webhook, signing_key
     from runwake_runtime.lifecycle import run_until_signal
     from runwake_runtime.logs import configure_logs
 

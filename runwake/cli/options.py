@@ -10,7 +10,7 @@ from runwake_runtime.errors import UserError
 
 if TYPE_CHECKING:
     from runwake_processor.store.database import Database
-    from runwake_runtime.kafka import Kafka
+    from runwake_runtime.kafka.client import Kafka
 
 KafkaServers = Annotated[
     str | None,
@@ -84,7 +84,7 @@ def names_from(given: list[str] | None) -> list[str]:
 
 
 def kafka_from(servers: str | None, prefix: str) -> "Kafka":
-    from runwake_runtime.kafka import Kafka
+    from runwake_runtime.kafka.client import Kafka
 
     if not servers:
         raise UserError("set RUNWAKE_KAFKA_BOOTSTRAP_SERVERS or --kafka-bootstrap-servers")

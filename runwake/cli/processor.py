@@ -52,7 +52,7 @@ def processor(
     log_level: options.LogLevel = "info",
 ) -> None:
     """Turn the log into run state in PostgreSQL, and serve the API and the web page."""
-    from runwake_processor.api.access_settings import AccessSettings
+    from runwake_processor.api.auth.settings import AccessSettings
     from runwake_processor.retention import parse_retention
     from runwake_processor.service import ProcessorSettings, run_processor
     from runwake_runtime.lifecycle import run_until_signal

@@ -28,7 +28,7 @@ def replay(
 
     It sends no changes. Run it again to resume.
     """
-    from runwake_processor.replay import replaying
+    from runwake_processor.replay import rebuild
     from runwake_processor.replay.exports import open_export
     from runwake_processor.replay.origin import place
 
@@ -38,7 +38,7 @@ def replay(
         open_export(from_file) if from_file else options.kafka_from(kafka_servers, topic_prefix)
     )
     done = run_with_progress(
-        "replaying", lambda progress: replaying.replay(source, database, end, progress)
+        "replaying", lambda progress: rebuild.replay(source, database, end, progress)
     )
     if done is None:
         warn("interrupted; run it again to resume")

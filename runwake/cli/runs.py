@@ -7,9 +7,8 @@ from typing import Annotated
 
 import typer
 
-from runwake.cli import client
-from runwake.cli.client import DEFAULT_URL, Api, Item, api_time, find_run, path_of
-from runwake.cli.following import RunWatch
+from runwake.cli import api_client
+from runwake.cli.api_client import DEFAULT_URL, Api, Item, api_time, find_run, path_of
 from runwake.cli.output import (
     Column,
     Output,
@@ -23,8 +22,9 @@ from runwake.cli.output import (
     seconds_between,
     span,
 )
-from runwake.cli.run_report import print_outcome, print_report
-from runwake.cli.waiting import Waiter
+from runwake.cli.runs_show import print_outcome, print_report
+from runwake.cli.runs_wait import Waiter
+from runwake.cli.runs_watch import RunWatch
 from runwake_runtime.errors import UserError
 
 app = typer.Typer(help="What happened to runs, and why.", no_args_is_help=True)
@@ -101,9 +101,9 @@ At = Annotated[str | None, typer.Option(help="As it stood then: 2h, 14:05, 2027-
 @app.command("list")
 def list_runs(
     search: Annotated[str | None, typer.Argument(help="Part of the name.")] = None,
-    namespace: client.Namespace = None,
-    all_namespaces: client.AllNamespaces = False,
-    cluster: client.Cluster = None,
+    namespace: api_client.Namespace = None,
+    all_namespaces: api_client.AllNamespaces = False,
+    cluster: api_client.Cluster = None,
     selector: Annotated[
         list[str] | None, typer.Option("--selector", "-l", help="By label, as in kubectl.")
     ] = None,
@@ -116,13 +116,13 @@ def list_runs(
     owner: Annotated[str | None, typer.Option(help="Its schedule's or parent's uid.")] = None,
     since: Annotated[str | None, typer.Option(help="Created since: 2h, yesterday, ...")] = None,
     until: Annotated[str | None, typer.Option(help="Created before.")] = None,
-    deleted: client.Deleted = None,
+    deleted: api_client.Deleted = None,
     watch: Annotated[
         bool, typer.Option("--watch", "-w", help="Then print each run as its state changes.")
     ] = False,
-    limit: client.Limit = 100,
+    limit: api_client.Limit = 100,
     output: Output = "table",
-    api_url: client.ApiUrl = DEFAULT_URL,
+    api_url: api_client.ApiUrl = DEFAULT_URL,
 ) -> None:
     """List runs, newest first."""
     api = Api.at(api_url)
@@ -151,12 +151,12 @@ def list_runs(
 @app.command()
 def show(
     name: RunName,
-    namespace: client.Namespace = None,
-    all_namespaces: client.AllNamespaces = False,
-    cluster: client.Cluster = None,
+    namespace: api_client.Namespace = None,
+    all_namespaces: api_client.AllNamespaces = False,
+    cluster: api_client.Cluster = None,
     at: At = None,
     output: Output = "table",
-    api_url: client.ApiUrl = DEFAULT_URL,
+    api_url: api_client.ApiUrl = DEFAULT_URL,
 ) -> None:
     """Show a run: the cause in plain words, its tasks and their attempts."""
     api, time = Api.at(api_url), api_time(at)
@@ -174,12 +174,12 @@ def show(
 @app.command()
 def history(
     name: RunName,
-    namespace: client.Namespace = None,
-    all_namespaces: client.AllNamespaces = False,
-    cluster: client.Cluster = None,
+    namespace: api_client.Namespace = None,
+    all_namespaces: api_client.AllNamespaces = False,
+    cluster: api_client.Cluster = None,
     at: At = None,
     output: Output = "table",
-    api_url: client.ApiUrl = DEFAULT_URL,
+    api_url: api_client.ApiUrl = DEFAULT_URL,
 ) -> None:
     """List a run's changes, oldest first."""
     api, time = Api.at(api_url), api_time(at)
@@ -191,12 +191,12 @@ def history(
 @app.command()
 def wait(
     name: RunName,
-    namespace: client.Namespace = None,
-    all_namespaces: client.AllNamespaces = False,
-    cluster: client.Cluster = None,
+    namespace: api_client.Namespace = None,
+    all_namespaces: api_client.AllNamespaces = False,
+    cluster: api_client.Cluster = None,
     timeout: Annotated[str | None, typer.Option(help="Such as 90s or 2h. Default: none.")] = None,
     output: TableOrJson = "table",
-    api_url: client.ApiUrl = DEFAULT_URL,
+    api_url: api_client.ApiUrl = DEFAULT_URL,
 ) -> None:
     """Wait for a run to end.
 

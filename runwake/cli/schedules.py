@@ -2,8 +2,8 @@
 
 import typer
 
-from runwake.cli import client
-from runwake.cli.client import DEFAULT_URL, Api, Item
+from runwake.cli import api_client
+from runwake.cli.api_client import DEFAULT_URL, Api, Item
 from runwake.cli.output import Column, Output, age, print_items
 
 app = typer.Typer(help="The things that start runs.", no_args_is_help=True)
@@ -32,13 +32,13 @@ SCHEDULES = [
 
 @app.command("list")
 def list_schedules(
-    namespace: client.Namespace = None,
-    all_namespaces: client.AllNamespaces = False,
-    cluster: client.Cluster = None,
-    deleted: client.Deleted = None,
-    limit: client.Limit = 500,
+    namespace: api_client.Namespace = None,
+    all_namespaces: api_client.AllNamespaces = False,
+    cluster: api_client.Cluster = None,
+    deleted: api_client.Deleted = None,
+    limit: api_client.Limit = 500,
     output: Output = "table",
-    api_url: client.ApiUrl = DEFAULT_URL,
+    api_url: api_client.ApiUrl = DEFAULT_URL,
 ) -> None:
     """List schedules. `runs list --schedule NAME` lists the runs of one."""
     place = {"namespace": None if all_namespaces else namespace, "cluster": cluster}

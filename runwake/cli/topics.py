@@ -43,11 +43,11 @@ def plan(
     topic_prefix: options.TopicPrefix = "runwake",
 ) -> None:
     """Print the topics, settings and ACLs that runwake needs. Connects to nothing."""
-    from runwake.notifying.undelivered import undelivered_topic
-    from runwake_runtime import kafka_acls
-    from runwake_runtime.kafka import Kafka
-    from runwake_runtime.kafka_security import Security
-    from runwake_runtime.topics import all_topics
+    from runwake.notifier.undelivered import undelivered_topic
+    from runwake_runtime.kafka import acls as kafka_acls
+    from runwake_runtime.kafka.client import Kafka
+    from runwake_runtime.kafka.security import Security
+    from runwake_runtime.kafka.topics import all_topics
     from runwake_watcher.settings import check_cluster_name
 
     for name in cluster or ():
@@ -90,9 +90,9 @@ def create(
     """Create the topics that are missing, and check the others."""
     import asyncio
 
-    from runwake.notifying.undelivered import undelivered_topic
+    from runwake.notifier.undelivered import undelivered_topic
+    from runwake_runtime.kafka.topics import all_topics, ensure_topics
     from runwake_runtime.logs import configure_logs
-    from runwake_runtime.topics import all_topics, ensure_topics
 
     configure_logs("error")
     kafka = options.kafka_from(kafka_servers, topic_prefix)

@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 import typer
 
-from runwake.cli import client
-from runwake.cli.client import DEFAULT_URL, Api, Item
+from runwake.cli import api_client
+from runwake.cli.api_client import DEFAULT_URL, Api, Item
 from runwake.cli.output import Column, Output, age, local_time, plain, print_items, print_json, warn
 from runwake_runtime.errors import UserError
 
@@ -48,14 +48,14 @@ MOUNTS = [
 
 @app.command("list")
 def list_volumes(
-    namespace: client.Namespace = None,
-    all_namespaces: client.AllNamespaces = False,
-    cluster: client.Cluster = None,
+    namespace: api_client.Namespace = None,
+    all_namespaces: api_client.AllNamespaces = False,
+    cluster: api_client.Cluster = None,
     name: Annotated[str | None, typer.Option(help="The exact name.")] = None,
-    deleted: client.Deleted = None,
-    limit: client.Limit = 100,
+    deleted: api_client.Deleted = None,
+    limit: api_client.Limit = 100,
     output: Output = "table",
-    api_url: client.ApiUrl = DEFAULT_URL,
+    api_url: api_client.ApiUrl = DEFAULT_URL,
 ) -> None:
     """List volume claims, newest first."""
     wanted: Item = {
@@ -71,10 +71,10 @@ def list_volumes(
 @app.command()
 def show(
     name: Annotated[str, typer.Argument(help="A claim's name, NAMESPACE/NAME, or its uid.")],
-    namespace: client.Namespace = None,
-    cluster: client.Cluster = None,
+    namespace: api_client.Namespace = None,
+    cluster: api_client.Cluster = None,
     output: Output = "table",
-    api_url: client.ApiUrl = DEFAULT_URL,
+    api_url: api_client.ApiUrl = DEFAULT_URL,
 ) -> None:
     """Show a claim, with the task that created it and those that mounted it."""
     volume = _find(Api.at(api_url), name, namespace, cluster)
@@ -102,7 +102,7 @@ def check(
     namespace: Annotated[str, typer.Option("--namespace", "-n")],
     uid: Annotated[str | None, typer.Option(help="The uid that it must still have.")] = None,
     cluster: Annotated[str | None, typer.Option(help="Needed if there are several.")] = None,
-    api_url: client.ApiUrl = DEFAULT_URL,
+    api_url: api_client.ApiUrl = DEFAULT_URL,
 ) -> None:
     """Say whether a claim still exists. Exits 0 if so, 1 if gone or replaced, 3 if unknown."""
     wanted = {"name": name, "namespace": namespace, "uid": uid, "cluster": cluster}
@@ -128,5 +128,5 @@ def _find(api: Api, given: str, namespace: str | None, cluster: str | None) -> I
         return api.get(f"/volumes/{newest['uid']}", cluster=newest["cluster"])
     try:
         return api.get(f"/volumes/{quote(name, safe='')}", cluster=cluster)
-    except client.NotFoundError:
+    except api_client.NotFoundError:
         raise UserError(plain(f"no volume claim has the name or uid {given}")) from None

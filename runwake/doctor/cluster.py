@@ -8,15 +8,15 @@ from pathlib import Path
 import orjson
 
 from runwake.doctor import Check
-from runwake_processor.api.access_settings import AccessSettings
+from runwake_processor.api.auth.settings import AccessSettings
 from runwake_runtime.errors import OutageError
-from runwake_runtime.kubernetes import Kubernetes
+from runwake_runtime.kubernetes.client import Kubernetes
 from runwake_watcher.engines import built_in_engines, built_in_schedulers
 from runwake_watcher.engines.contract import Resource
 from runwake_watcher.mappings import load_engines
-from runwake_watcher.probing import served_verbs
-from runwake_watcher.recording import CLAIMS, PODS
+from runwake_watcher.publish.diffing import CLAIMS, PODS
 from runwake_watcher.settings import lease_home
+from runwake_watcher.watch.probes import served_verbs
 
 REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 LEASES = Resource("coordination.k8s.io", "v1", "leases", "Lease")

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from runwake.doctor import Check
-from runwake_processor.store import migrating
+from runwake_processor.store import migrations
 from runwake_processor.store.database import Database
 from runwake_processor.store.queries import load_queries
 
@@ -27,12 +27,12 @@ async def check_database(database: Database) -> AsyncIterator[Check]:
         f"as a role that may own {schema}, run "
         f"`runwake migrate --database-schema {database.schema} --grant-to {server['role']}`"
     )
-    if not await migrating.is_current(database):
-        if await migrating.may_migrate(database):
+    if not await migrations.is_current(database):
+        if await migrations.may_migrate(database):
             yield Check("ok", f"{schema} needs migrating, which the processor will do")
         else:
             yield Check("failed", f"{schema} needs migrating, and this role may not", migrate)
-    elif tables := await migrating.unwritable_tables(database):
+    elif tables := await migrations.unwritable_tables(database):
         yield Check("failed", f"may not read and write {', '.join(tables)}", migrate)
     else:
         yield Check("ok", f"{schema} is current, and this role may read and write it")

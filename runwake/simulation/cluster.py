@@ -18,7 +18,7 @@ import tenacity
 
 from runwake.simulation.objects.meta import NAMESPACE, Kind, Object, merged, name_of
 from runwake_runtime.errors import UserError
-from runwake_runtime.kubernetes_client import Configuration, load_kube_config
+from runwake_runtime.kubernetes.slim_import import Configuration, load_kube_config
 
 T = TypeVar("T")
 Propagation = Literal["Background", "Foreground", "Orphan"]

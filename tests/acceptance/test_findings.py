@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from runwake.simulation import ArgoRun, FlyteRun, JobRun, VolcanoRun, create_claim
-from runwake_processor.api.visibility import Visibility
+from runwake_processor.query.visibility import Visibility
 from tests.support.findings import (
     findings_after,
     findings_at,

@@ -6,8 +6,8 @@ import asyncpg
 
 from runwake.simulation.objects import meta
 from runwake_processor.store.queries import load_queries
-from runwake_runtime.kafka import Kafka
-from runwake_runtime.reading import offset_ranges, read_ranges
+from runwake_runtime.kafka.client import Kafka
+from runwake_runtime.kafka.ranges import offset_ranges, read_ranges
 from tests.support.stack import query
 
 QUERIES = load_queries(__file__)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from runwake_processor.store import rows
 from runwake_runtime.bugs import BUGS
-from runwake_runtime.kafka import BATCH_BYTES
+from runwake_runtime.kafka.client import BATCH_BYTES
 from runwake_schemas import decode_event
 from tests.support.offline import OfflineWatcher, fold
 

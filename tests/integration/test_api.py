@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, Phase, given, settings
 from litestar.exceptions import ServiceUnavailableException
 
 from runwake.simulation import ArgoRun
-from runwake_processor.api.paging import cursor_of
-from runwake_processor.api.reading import Record
+from runwake_processor.query.paging import cursor_of
+from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database
 from tests.support.api import api_client, listening, play, view_once
 from tests.support.stack import query

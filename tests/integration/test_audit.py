@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from runwake_processor.replay.scratch import scratch_beside
+from runwake_processor.replay.scratch_tables import scratch_beside
 from runwake_processor.store.database import Database
 from runwake_schemas import Coverage, CoverageEvent, Gap, source_of
 from tests.support.log import Log

@@ -4,9 +4,9 @@ from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.record.memory_records import MemoryRecords
 
 from runwake.local.kafka import Kafka as Broker
-from runwake_runtime.kafka import REQUEST_SECONDS, Kafka, transaction
-from runwake_runtime.reading import offset_ranges, read_ranges
-from runwake_runtime.topics import Topic, ensure_topics
+from runwake_runtime.kafka.client import REQUEST_SECONDS, Kafka, transaction
+from runwake_runtime.kafka.ranges import offset_ranges, read_ranges
+from runwake_runtime.kafka.topics import Topic, ensure_topics
 from tests.support.waiting import eventually_async
 
 EAGER_COMPACTION = {

@@ -11,12 +11,12 @@ from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 
 import runwake
-from runwake.consuming import membership
+from runwake.consumer import membership
 from runwake.local import Kafka as Broker
 from runwake.local.services import child_environment
 from runwake_runtime import lifecycle
-from runwake_runtime.kafka import Kafka
-from runwake_runtime.reading import offset_ranges
+from runwake_runtime.kafka.client import Kafka
+from runwake_runtime.kafka.ranges import offset_ranges
 from runwake_schemas import Blocked, decode_event, encode
 from tests.support.feed import a_change, append_changes, append_events, produce, sample_log
 from tests.support.waiting import eventually_async

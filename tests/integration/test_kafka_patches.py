@@ -7,9 +7,9 @@ from aiokafka import AIOKafkaClient, errors
 from aiokafka.consumer.fetcher import Fetcher, PartitionRecords
 from aiokafka.protocol.metadata import MetadataRequest
 
-from runwake_runtime import kafka_patches as patches
-from runwake_runtime.kafka import Kafka
-from runwake_runtime.topics import ensure_topics, events_topic
+from runwake_runtime.kafka import patches as patches
+from runwake_runtime.kafka.client import Kafka
+from runwake_runtime.kafka.topics import ensure_topics, events_topic
 
 
 def test_aiokafka_reads_each_part_that_is_set():

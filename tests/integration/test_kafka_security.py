@@ -11,13 +11,13 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import NewTopic
 
 from runwake.doctor import examine
-from runwake.doctor.log import check_log
+from runwake.doctor.kafka import check_log
 from runwake.local.ports import free_port
 from runwake_runtime.errors import OutageError, UserError
-from runwake_runtime.kafka import Kafka
-from runwake_runtime.kafka_security import Security
-from runwake_runtime.reading import offset_ranges, read_ranges
-from runwake_runtime.topics import all_topics, ensure_topics, events_topic, state_topic
+from runwake_runtime.kafka.client import Kafka
+from runwake_runtime.kafka.ranges import offset_ranges, read_ranges
+from runwake_runtime.kafka.security import Security
+from runwake_runtime.kafka.topics import all_topics, ensure_topics, events_topic, state_topic
 from tests.support.secured import ROLES, SecuredKafka, certificate, topics_plan
 from tests.support.services import run_cli
 from tests.support.stack import unique_name

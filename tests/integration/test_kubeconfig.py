@@ -10,9 +10,9 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from runwake.local.control_plane import KUBERNETES
-from runwake_runtime import kubernetes as module
 from runwake_runtime.errors import UserError
-from runwake_runtime.kubernetes import Kubernetes, RefusedError
+from runwake_runtime.kubernetes import client as module
+from runwake_runtime.kubernetes.client import Kubernetes, RefusedError
 from tests.support.programs import run
 from tests.support.services import run_cli
 

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from runwake_runtime.errors import OutageError
-from runwake_runtime.kubernetes import Kubernetes
+from runwake_runtime.kubernetes.client import Kubernetes
 
 
 async def test_an_open_watch_fails_when_another_request_replaces_the_connections(stack, namespace):

@@ -7,7 +7,7 @@ import pytest
 from runwake.doctor import examine
 from runwake.doctor.database import check_database
 from runwake_processor.store.database import Database
-from runwake_processor.store.migrating import grant, is_current, migrate
+from runwake_processor.store.migrations import grant, is_current, migrate
 from runwake_runtime.errors import UserError
 from runwake_runtime.secret import Secret
 from tests.support.secured import SecuredPostgres, certificate

@@ -9,8 +9,8 @@ from cloudevents.core.bindings.http import HTTPMessage, from_http_event
 from standardwebhooks import Webhook as Verifier
 
 from runwake.local.services import runwake_command
-from runwake.notifying.webhook import NotDeliveredError, Poster, Webhook
-from runwake_runtime.kafka import Kafka
+from runwake.notifier.webhook import NotDeliveredError, Poster, Webhook
+from runwake_runtime.kafka.client import Kafka
 from tests.support.feed import a_change, append_changes
 from tests.support.services import run_cli
 from tests.support.waiting import eventually

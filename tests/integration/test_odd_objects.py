@@ -4,8 +4,8 @@ import pytest
 
 from runwake.local import KubeClient
 from runwake.simulation.objects import argo, meta, pods
-from runwake_runtime.kubernetes import Kubernetes
-from runwake_watcher import listing
+from runwake_runtime.kubernetes.client import Kubernetes
+from runwake_watcher.watch import listing
 from tests.support.bodies import many
 from tests.support.credentials import KEYS, PASSWORD
 from tests.support.log import Log

@@ -2,11 +2,11 @@
 
 import pytest
 
-from runwake_processor.api.paging import Paging
-from runwake_processor.api.reading import Record
-from runwake_processor.api.runs import list_runs, provide_filter
+from runwake_processor.api.routes.runs import list_runs, provide_filter
+from runwake_processor.query.paging import Paging
+from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database
-from runwake_processor.store.migrating import migrate
+from runwake_processor.store.migrations import migrate
 
 NEWER_RUNS = 6000
 OLD_RUNS = {

@@ -9,7 +9,7 @@ import pytest
 from aiokafka.admin import NewPartitions, NewTopic
 
 from runwake.local.blocking import run_blocking
-from runwake_runtime.reading import offset_ranges
+from runwake_runtime.kafka.ranges import offset_ranges
 from tests.support.feed import append_events, changes_of, ids_by_run, sample_log, sent_by_run
 from tests.support.log import Log
 from tests.support.services import Pipeline

@@ -10,7 +10,7 @@ import pytest
 from runwake.local.services import child_environment, runwake_command
 from runwake_processor.replay import sources
 from runwake_processor.replay.exports import open_export
-from runwake_processor.replay.replaying import replay
+from runwake_processor.replay.rebuild import replay
 from runwake_processor.store.database import Database
 from runwake_runtime.errors import UserError
 from runwake_schemas import PodEvent, RunEvent, decode_event, encode, run_uid_of

@@ -8,11 +8,11 @@ from random import Random
 
 import pytest
 
-from runwake_processor.store.batching import Slice, decode_batch
 from runwake_processor.store.database import Database
-from runwake_processor.store.migrating import migrate
+from runwake_processor.store.decoding import Slice, decode_batch
+from runwake_processor.store.migrations import migrate
 from runwake_processor.store.positions import OvertakenError
-from runwake_processor.store.writing import Writer
+from runwake_processor.store.writer import Writer
 from tests.support.damage import damaged
 from tests.support.offline import EXPECTED, interleaved, recording, records_of, with_duplicates
 from tests.support.waiting import eventually_async

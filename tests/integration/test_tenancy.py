@@ -9,11 +9,11 @@ import pytest
 from msgspec.structs import replace
 
 from runwake.local.services import running
-from runwake_processor.api import runs
-from runwake_processor.api.reading import Record
-from runwake_processor.api.visibility import Visibility
+from runwake_processor.api.routes import runs
+from runwake_processor.query.reader import Record
+from runwake_processor.query.visibility import Visibility
 from runwake_processor.store.database import Database
-from runwake_processor.store.migrating import migrate
+from runwake_processor.store.migrations import migrate
 from runwake_processor.store.outbox import pack_changes, unpack_changes
 from runwake_schemas import (
     Blocked,

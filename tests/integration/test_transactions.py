@@ -6,9 +6,9 @@ import pytest
 from aiokafka.errors import KafkaError
 
 from runwake_runtime.errors import OutageError
-from runwake_runtime.kafka import REQUEST_SECONDS, Kafka, transaction
-from runwake_runtime.reading import offset_ranges, read_ranges
-from runwake_runtime.topics import Topic, ensure_topics
+from runwake_runtime.kafka.client import REQUEST_SECONDS, Kafka, transaction
+from runwake_runtime.kafka.ranges import offset_ranges, read_ranges
+from runwake_runtime.kafka.topics import Topic, ensure_topics
 
 
 async def test_a_fenced_producer_commits_nothing_and_fails_as_an_outage(stack, topic_prefix):

@@ -11,10 +11,10 @@ import msgspec
 from aiokafka import TopicPartition
 
 from runwake.local.postgres import POSTGRESQL
-from runwake_runtime.groups import committed_offsets
-from runwake_runtime.kafka import Kafka
-from runwake_runtime.reading import offset_ranges, read_ranges
-from runwake_runtime.topics import all_topics, ensure_topics
+from runwake_runtime.kafka.client import Kafka
+from runwake_runtime.kafka.groups import committed_offsets
+from runwake_runtime.kafka.ranges import offset_ranges, read_ranges
+from runwake_runtime.kafka.topics import all_topics, ensure_topics
 from tests.support.services import run_cli
 
 CLUSTER, NAMESPACE = "released", "team"

@@ -10,7 +10,7 @@ from runwake.local.services import running
 from runwake.simulation import ENGINES, Cluster, Schedule, create_claim
 from runwake_processor.retention import wait_until_caught_up
 from runwake_processor.store.database import Database
-from runwake_runtime.kafka import Kafka
+from runwake_runtime.kafka.client import Kafka
 from tests.released.installation import CLUSTER, NAMESPACE, save
 from tests.support.stack import query
 from tests.support.waiting import eventually_async

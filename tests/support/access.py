@@ -2,9 +2,9 @@
 
 from types import SimpleNamespace
 
-from runwake_processor.api.access import Gate
-from runwake_processor.api.access_settings import AccessSettings
 from runwake_processor.api.app import build_app
+from runwake_processor.api.auth.gate import Gate
+from runwake_processor.api.auth.settings import AccessSettings
 from runwake_processor.store.database import Database
 from runwake_runtime.health import Readiness
 from tests.support.stack import unique_name

@@ -1,7 +1,7 @@
 """Builds Argo nodes by name, with the ids that Argo would give them, and reads them back."""
 
 from runwake.simulation.objects.meta import fnv32
-from runwake_watcher.engines.argo import ENGINE
+from runwake_watcher.engines.argo.workflows import ENGINE
 from tests.support.engines import pod_metadata, reading_of
 
 ARGO = "workflows.argoproj.io/"

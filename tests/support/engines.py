@@ -2,7 +2,7 @@
 
 import msgspec
 
-from runwake_watcher.objects import Metadata
+from runwake_watcher.decode.kubernetes_types import Metadata
 
 
 def reading_of(engine, **fields):

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from aiokafka import AIOKafkaProducer
 
 from runwake.local.blocking import run_blocking
-from runwake_runtime.topics import changes_topic, ensure_topics, events_topic
+from runwake_runtime.kafka.topics import changes_topic, ensure_topics, events_topic
 from runwake_schemas import (
     HEADERS,
     Change,

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from runwake_processor.api.observation import Report
-from runwake_processor.api.reading import Record
-from runwake_processor.api.visibility import EVERYTHING
 from runwake_processor.findings import Inquiry, find
+from runwake_processor.query.observation import Report
+from runwake_processor.query.reader import Record
+from runwake_processor.query.visibility import EVERYTHING
 from runwake_processor.store.database import Database
 from runwake_schemas import Watch
 from tests.support.waiting import eventually_async

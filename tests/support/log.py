@@ -6,9 +6,9 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import NewPartitions, RecordsToDelete
 
 from runwake.local.blocking import run_blocking
-from runwake_runtime.kafka import Kafka
-from runwake_runtime.reading import offset_ranges, read_ranges
-from runwake_runtime.topics import ensure_topics, events_topic
+from runwake_runtime.kafka.client import Kafka
+from runwake_runtime.kafka.ranges import offset_ranges, read_ranges
+from runwake_runtime.kafka.topics import ensure_topics, events_topic
 from runwake_schemas import decode_event
 from tests.support.waiting import eventually
 

@@ -5,14 +5,14 @@ import lzma
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from runwake_processor.fold.ledger import Ledger
+from runwake_processor.fold.batch import Ledger
 from runwake_processor.store import rows
 from runwake_schemas import decode_event
 from runwake_watcher.engines import built_in_engines, built_in_schedulers
-from runwake_watcher.journal import Journal
 from runwake_watcher.mappings import load_engines
-from runwake_watcher.memory import Memory
-from runwake_watcher.recording import all_recorders
+from runwake_watcher.publish.diffing import all_recorders
+from runwake_watcher.publish.event_buffer import Journal
+from runwake_watcher.publish.inventory import Memory
 
 RECORDINGS = Path(__file__).parents[1] / "recordings"
 ENGINES = [*built_in_engines(), *load_engines([])]

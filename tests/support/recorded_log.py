@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from runwake.local.blocking import run_blocking
 from runwake_processor.retention import wait_until_caught_up
 from runwake_processor.store.database import Database
-from runwake_runtime.kafka import Kafka, send_records
-from runwake_runtime.topics import ensure_topics, events_topic
+from runwake_runtime.kafka.client import Kafka, send_records
+from runwake_runtime.kafka.topics import ensure_topics, events_topic
 from runwake_schemas import encode, partition_for, record_key, run_uid_of
 from tests.support.offline import EXPECTED, events_of, recording
 from tests.support.stack import query

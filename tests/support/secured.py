@@ -16,8 +16,8 @@ from runwake.local.blocking import run_blocking
 from runwake.local.control_plane import KUBERNETES
 from runwake.local.ports import free_port
 from runwake.local.process import Command
-from runwake_runtime.kafka import Kafka
-from runwake_runtime.kafka_security import Security
+from runwake_runtime.kafka.client import Kafka
+from runwake_runtime.kafka.security import Security
 from tests.support.programs import debian_program, run
 from tests.support.services import run_cli
 from tests.support.stack import query, unique_name

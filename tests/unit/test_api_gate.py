@@ -3,9 +3,9 @@
 import pytest
 from litestar.testing import TestClient
 
-from runwake_processor.api.access import Gate
-from runwake_processor.api.access_settings import AccessSettings
 from runwake_processor.api.app import build_app
+from runwake_processor.api.auth.gate import Gate
+from runwake_processor.api.auth.settings import AccessSettings
 from runwake_processor.store.database import Database
 from runwake_runtime.errors import UserError
 from runwake_runtime.health import Readiness

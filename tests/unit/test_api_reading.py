@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runwake.cli.output import csv_cell, plain, span
-from runwake_processor.api.causes import Evidence, explain
-from runwake_processor.api.feed import Cursor, Stretch
-from runwake_processor.api.observation import Report, observe
-from runwake_processor.api.views import Blocked, Gap, Pod, Run, Schedule, Task
+from runwake_processor.causes import Evidence, explain
+from runwake_processor.query.observation import Report, observe
+from runwake_processor.query.outbox_stream import Cursor, Stretch
+from runwake_processor.query.views import Blocked, Gap, Pod, Run, Schedule, Task
 from runwake_runtime.errors import UserError
 from runwake_runtime.times import parse_time
 from runwake_schemas import Watch

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from runwake_processor.store.batching import Slice, decoded_ahead
+from runwake_processor.store.decoding import Slice, decoded_ahead
 
 
 def slices_at(offset):

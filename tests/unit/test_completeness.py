@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from runwake_watcher.completeness import Completeness
+from runwake_watcher.watch.completeness import Completeness
 
 
 def at(seconds):

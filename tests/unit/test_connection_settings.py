@@ -4,8 +4,8 @@ import pytest
 
 from runwake_processor.store.database import Database
 from runwake_runtime.errors import UserError
-from runwake_runtime.kafka import Kafka
-from runwake_runtime.kafka_security import Security
+from runwake_runtime.kafka.client import Kafka
+from runwake_runtime.kafka.security import Security
 from runwake_runtime.secret import Secret
 
 LOGIN = {"SASL_MECHANISM": "scram-sha-512", "SASL_USERNAME": "me", "SASL_PASSWORD": "hunter2"}

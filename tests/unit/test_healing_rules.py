@@ -7,12 +7,12 @@ import pytest
 from msgspec.structs import replace
 
 from runwake_processor.fold.versions import FOLD_VERSION, RULE_CHANGES, may_differ
-from runwake_processor.store.migrating import known_revisions
+from runwake_processor.store.migrations import known_revisions
 from runwake_schemas import PodEvent, RollCallEvent, decode_event
-from runwake_watcher import statement
-from runwake_watcher.memory import UNSENT
-from runwake_watcher.progress import Progress
-from runwake_watcher.scopes import plan_scopes
+from runwake_watcher.publish.inventory import UNSENT
+from runwake_watcher.watch import statement
+from runwake_watcher.watch.progress import Progress
+from runwake_watcher.watch.scopes import plan_scopes
 from tests.support.offline import (
     ENGINES,
     EXPECTED,

@@ -12,10 +12,10 @@ from structlog.testing import capture_logs
 from runwake.simulation.objects import argo, batch, kubeflow, meta
 from runwake_runtime.bugs import BUGS
 from runwake_schemas import PodEvent, RunEvent, TaskEvent
-from runwake_watcher.decoding import decode_page
+from runwake_watcher.decode.decoder import decode_page
 from runwake_watcher.engines import job
-from runwake_watcher.memory import UNSENT
-from runwake_watcher.recording import RunRecorder
+from runwake_watcher.publish.diffing import RunRecorder
+from runwake_watcher.publish.inventory import UNSENT
 from tests.fuzz.judging import judge
 from tests.support.argo import id_of, node
 from tests.support.bodies import compressed, flyte, many, pod_of, stored, workflow
@@ -150,7 +150,7 @@ def test_an_object_past_a_limit_is_refused_whole_and_the_limit_is_named(case):
 
 
 def test_work_that_no_count_shows_is_stopped_by_the_clock(monkeypatch):
-    monkeypatch.setattr("runwake_watcher.task_news.thread_time", count(1).__next__)
+    monkeypatch.setattr("runwake_watcher.publish.task_diffing.thread_time", count(1).__next__)
     [event] = OfflineWatcher().see("ADDED", many(1000, {}))
     assert "over the limit of 5 s of CPU time" in event.data.unreadable
 

@@ -1,7 +1,7 @@
 import asyncio
 from types import SimpleNamespace
 
-from runwake_runtime import kafka
+from runwake_runtime.kafka import client as kafka
 
 
 async def test_a_connection_that_is_slow_to_close_does_not_cancel_the_caller(monkeypatch):

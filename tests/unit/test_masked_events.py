@@ -7,7 +7,7 @@ from structlog.testing import capture_logs
 
 from runwake.simulation.objects import argo, batch, kubeflow, meta
 from runwake_watcher.engines import job
-from runwake_watcher.recording import RunRecorder
+from runwake_watcher.publish.diffing import RunRecorder
 from tests.fuzz.judging import judge
 from tests.fuzz.seeds import seeds
 from tests.support.argo import id_of, node

@@ -8,10 +8,10 @@ import pytest
 from typer.testing import CliRunner
 
 from runwake.cli import app
-from runwake.consuming.waking import is_worth_waking
-from runwake.notifying.choosing import Choice
-from runwake.notifying.formats import FORMATS
-from runwake.notifying.webhook import retry_after
+from runwake.consumer.wakeup_rules import is_worth_waking
+from runwake.notifier.filters import Choice
+from runwake.notifier.formats import FORMATS
+from runwake.notifier.webhook import retry_after
 from runwake_runtime import logs
 from runwake_runtime.errors import UserError
 from runwake_schemas import Blocked
@@ -133,5 +133,5 @@ def test_bad_settings_are_named_without_showing_a_secret(
 
 
 def test_the_command_does_not_import_the_consumer_api():
-    script = "import sys, runwake.cli; sys.exit('runwake.consuming' in sys.modules)"
+    script = "import sys, runwake.cli; sys.exit('runwake.consumer' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

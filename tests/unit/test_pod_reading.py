@@ -3,8 +3,8 @@
 import msgspec
 import pytest
 
-from runwake_watcher.objects import PodObject
-from runwake_watcher.pods import read_pod
+from runwake_watcher.decode.kubernetes_types import PodObject
+from runwake_watcher.normalize.pods import read_pod
 
 NOON = "2027-01-01T12:00:00Z"
 PREEMPTION = " preemption: 0/3 nodes are available: 3 Insufficient ephemeral-storage."

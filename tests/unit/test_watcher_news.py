@@ -7,8 +7,8 @@ import pytest
 
 from runwake.simulation.objects import argo, meta
 from runwake_schemas import RunEvent, TaskEvent, decode_event
-from runwake_watcher.decoding import Damaged, Lines, decode_page
-from runwake_watcher.memory import Memory
+from runwake_watcher.decode.decoder import Damaged, Lines, decode_page
+from runwake_watcher.publish.inventory import Memory
 from tests.support.offline import OfflineWatcher, fold, recording
 
 

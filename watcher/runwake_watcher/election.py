@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from runwake_runtime.errors import OutageError
-from runwake_runtime.kubernetes import Kubernetes, RefusedError
+from runwake_runtime.kubernetes.client import Kubernetes, RefusedError
 from runwake_runtime.logs import log
 
 LEASE_SECONDS = 12

@@ -12,20 +12,20 @@ from xxhash import xxh3_64_hexdigest
 
 from runwake_runtime.errors import UserError
 from runwake_runtime.health import Readiness, listen_on
-from runwake_runtime.kubernetes import Kubernetes, RefusedError
+from runwake_runtime.kafka.topics import ensure_topics, events_topic, state_topic
+from runwake_runtime.kubernetes.client import Kubernetes, RefusedError
 from runwake_runtime.lifecycle import at_start, first_to_end, outlast_outages
 from runwake_runtime.logs import log
-from runwake_runtime.topics import ensure_topics, events_topic, state_topic
 from runwake_watcher import metrics
 from runwake_watcher.election import Election
 from runwake_watcher.engines import built_in_engines, built_in_schedulers
+from runwake_watcher.leader import open_term
 from runwake_watcher.mappings import load_engines
-from runwake_watcher.memory import Holder
-from runwake_watcher.recording import PODS, all_recorders
-from runwake_watcher.scopes import describe_scope, plan_scopes
+from runwake_watcher.publish.diffing import PODS, all_recorders
+from runwake_watcher.publish.inventory import Holder
 from runwake_watcher.settings import WatcherSettings, lease_home
-from runwake_watcher.term import open_term
-from runwake_watcher.turns import Turns
+from runwake_watcher.takeover import Turns
+from runwake_watcher.watch.scopes import describe_scope, plan_scopes
 
 
 class Watcher:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runwake_runtime.errors import UserError
-from runwake_runtime.kafka import Kafka
+from runwake_runtime.kafka.client import Kafka
 
 NAMESPACE_LIMIT = 200
 

@@ -16,7 +16,9 @@ from litestar.openapi.plugins import JsonRenderPlugin
 from litestar.openapi.spec import Components, SecurityScheme
 from litestar.types import ControllerRouterHandler
 
-from runwake_processor.api import (
+from runwake_processor.api.auth.gate import PUBLIC, Gate
+from runwake_processor.api.problems import answer_problem
+from runwake_processor.api.routes import (
     changes,
     clusters,
     dead_letters,
@@ -30,11 +32,9 @@ from runwake_processor.api import (
     tasks,
     volumes,
 )
-from runwake_processor.api.access import PUBLIC, Gate
-from runwake_processor.api.feed import Feed
-from runwake_processor.api.paging import provide_paging
-from runwake_processor.api.problems import answer_problem
-from runwake_processor.api.reading import Record
+from runwake_processor.query.outbox_stream import Feed
+from runwake_processor.query.paging import provide_paging
+from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database
 from runwake_runtime.health import Readiness
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from runwake_processor.findings import claims, clusters, pods, repeats
+from runwake_processor.findings.inquiry import Inquiry
 from runwake_processor.findings.model import KINDS, Finding, Kind
-from runwake_processor.findings.rules import Inquiry
 
 __all__ = ["KINDS", "Finding", "Inquiry", "Kind", "find"]
 

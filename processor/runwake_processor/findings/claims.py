@@ -9,10 +9,10 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from runwake_processor.findings import remedies
+from runwake_processor.findings.inquiry import AFTERMATH, CLAIMS, SETTLING, Inquiry
 from runwake_processor.findings.model import Finding, Row, about_run
 from runwake_processor.findings.origins import Lifetime, Origin, origins
-from runwake_processor.findings.rules import AFTERMATH, CLAIMS, SETTLING, Inquiry
-from runwake_processor.findings.wording import moment, waiting_ones
+from runwake_processor.wording import moment, waiting_ones
 
 
 class Step(NamedTuple):

@@ -2,10 +2,10 @@
 
 from collections.abc import AsyncIterator
 
-from runwake_processor.api.observation import BLIND, is_silent, observe
 from runwake_processor.findings import remedies
+from runwake_processor.findings.inquiry import Inquiry
 from runwake_processor.findings.model import Finding, finding_id
-from runwake_processor.findings.rules import Inquiry
+from runwake_processor.query.observation import BLIND, is_silent, observe
 
 
 async def stale_clusters(inquiry: Inquiry) -> AsyncIterator[Finding]:

@@ -7,9 +7,9 @@ from async_lru import alru_cache
 from litestar.exceptions import ServiceUnavailableException
 from prometheus_client import Gauge
 
-from runwake_processor.api.reading import Record
 from runwake_processor.findings import KINDS, Inquiry, find
 from runwake_processor.metrics import REGISTRY
+from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database, Pool
 from runwake_runtime.errors import OutageError
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from runwake_processor.api.reading import Reader, read_queries
+from runwake_processor.query.reader import Reader, read_queries
 
 QUERIES = read_queries(__file__)
 

@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator
 from datetime import timedelta
 
 from runwake_processor.findings import remedies
+from runwake_processor.findings.inquiry import SETTLING, Inquiry
 from runwake_processor.findings.model import Finding, Row, about_run
-from runwake_processor.findings.rules import SETTLING, Inquiry
-from runwake_processor.findings.wording import span, waiting_ones
+from runwake_processor.wording import span, waiting_ones
 
 PAST_GRACE = timedelta(seconds=15)
 PAST_GRACE_WITHOUT_CONTAINERS = timedelta(minutes=5)

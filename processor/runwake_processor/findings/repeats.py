@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator
 from datetime import timedelta
 
 from runwake_processor.findings import remedies
+from runwake_processor.findings.inquiry import AFTERMATH, Inquiry
 from runwake_processor.findings.model import Finding, about_run
-from runwake_processor.findings.rules import AFTERMATH, Inquiry
-from runwake_processor.findings.wording import span
+from runwake_processor.wording import span
 
 ENDINGS = {
     "pending": "has not started yet",

@@ -7,12 +7,12 @@ from typing import Literal
 
 from runwake_processor.replay.sources import FILE_PARTITION, event_in, records_in
 from runwake_processor.store.database import Connection, Database
-from runwake_processor.store.loading import Loader
+from runwake_processor.store.loader import Loader
 from runwake_processor.store.queries import load_queries
 from runwake_runtime.errors import UserError
-from runwake_runtime.kafka import Kafka
+from runwake_runtime.kafka.client import Kafka
+from runwake_runtime.kafka.ranges import offset_ranges
 from runwake_runtime.logs import log
-from runwake_runtime.reading import offset_ranges
 from runwake_schemas import Event, RollCallEvent
 
 QUERIES = load_queries(__file__)

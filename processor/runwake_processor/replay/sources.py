@@ -6,15 +6,15 @@ from datetime import datetime
 from itertools import islice, takewhile
 
 from runwake_processor.replay.exports import Export
-from runwake_processor.store.batching import (
+from runwake_processor.store.decoding import (
     BATCH_FETCH_BYTES,
     BATCH_RECORDS,
     LogRecord,
     Slice,
     Slices,
 )
-from runwake_runtime.kafka import Kafka
-from runwake_runtime.reading import read_ranges
+from runwake_runtime.kafka.client import Kafka
+from runwake_runtime.kafka.ranges import read_ranges
 from runwake_schemas import Event, UnreadableError, decode_event
 
 FILE_TOPIC = "an exported file"

@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 
 from runwake_processor.fold.attempts import Attempt
+from runwake_processor.fold.batch import Standalone
 from runwake_processor.fold.facts import ClusterFacts, ScheduleFacts, VolumeFacts
-from runwake_processor.fold.ledger import Standalone
-from runwake_processor.fold.membership import Member, task_name
+from runwake_processor.fold.pod_assignment import Member, task_name
 from runwake_processor.fold.pods import created_at, pod_blocked, pod_state
-from runwake_processor.fold.record import RunRecord
+from runwake_processor.fold.run_aggregate import RunRecord
 from runwake_schemas import Change, Coverage, Deletion, Gap, Pod, encode
 
 Row = tuple[Any, ...]

@@ -5,8 +5,8 @@ import cramjam
 import msgspec
 import pytest
 
-from runwake_watcher.engines import argo_packing
-from runwake_watcher.engines.argo import ENGINE, SCHEDULER
+from runwake_watcher.engines.argo import packing
+from runwake_watcher.engines.argo.workflows import ENGINE, SCHEDULER
 from tests.support.argo import ARGO, id_of, mark_of, node, retry, tasks_of, values
 from tests.support.engines import condition, pod_metadata, reading_of, run_of
 
@@ -225,7 +225,7 @@ def test_compressed_nodes_are_refused_past_the_limit_or_when_cut(codec, monkeypa
     packed = CODECS[codec](msgspec.json.encode(node(".a", message="x" * 2**21)))
     with pytest.raises(ValueError, match="damaged"):
         run_of(ENGINE, status=compressed(packed[:-9]))
-    monkeypatch.setattr(argo_packing, "UNPACKED_LIMIT", 2**20)
+    monkeypatch.setattr(packing, "UNPACKED_LIMIT", 2**20)
     with pytest.raises(ValueError, match="over 1 MiB"):
         run_of(ENGINE, status=compressed(packed))
 

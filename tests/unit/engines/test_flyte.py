@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from runwake_schemas import LIST_LIMIT, NAME_LIMIT
-from runwake_watcher.engines.flyte import ENGINE
+from runwake_watcher.engines.flyte.workflows import ENGINE
 from tests.support.engines import pod_metadata, reading_of, run_of
 
 LOST = {"code": "ResourceDeletedExternally", "message": "resource not found"}

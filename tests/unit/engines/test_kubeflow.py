@@ -12,8 +12,8 @@ from runwake.simulation.objects.kubeflow import (
     PREFIX,
     driver_inputs,
 )
-from runwake_watcher.engines.argo import ENGINE
-from runwake_watcher.engines.kubeflow import SCHEDULER
+from runwake_watcher.engines.argo.workflows import ENGINE
+from runwake_watcher.engines.kubeflow.marks import SCHEDULER
 from tests.support import argo
 from tests.support.argo import ARGO, id_of, mark_of, node, retry, values
 from tests.support.engines import run_of

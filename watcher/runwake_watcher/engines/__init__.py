@@ -18,6 +18,6 @@ def built_in_schedulers() -> list[AnyScheduler]:
 def _defined(name: str) -> list[Any]:
     modules = [
         importlib.import_module(module.name)
-        for module in pkgutil.iter_modules(__path__, f"{__name__}.")
+        for module in pkgutil.walk_packages(__path__, f"{__name__}.")
     ]
     return [getattr(module, name) for module in modules if hasattr(module, name)]

@@ -12,7 +12,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from msgspec import Raw
 
 from runwake_schemas import Mark, Run, Schedule, Task
-from runwake_watcher.objects import Metadata, Object
+from runwake_watcher.decode.kubernetes_types import Metadata, Object
 
 T = TypeVar("T", bound=Object)
 

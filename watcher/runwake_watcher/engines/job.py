@@ -3,10 +3,10 @@
 from typing import Literal
 
 from runwake_schemas import Mark, Run, RunState, Schedule, Time
+from runwake_watcher.decode.kubernetes_types import Fields, Metadata, Object, TimedCondition
 from runwake_watcher.engines.contract import Engine, Reading, Resource, Scheduler
 from runwake_watcher.limits import text_cache
 from runwake_watcher.masking import safe_id
-from runwake_watcher.objects import Fields, Metadata, Object, TimedCondition
 
 INDEX = "batch.kubernetes.io/job-completion-index"
 

@@ -1,9 +1,9 @@
 """Volcano Jobs. A task is one replica of a task spec; its pods decide, not the job's counters."""
 
 from runwake_schemas import OUTCOMES, Mark, Run, RunState, Time
+from runwake_watcher.decode.kubernetes_types import Fields, Metadata, Object
 from runwake_watcher.engines.contract import UNKNOWN_PHASE, Engine, Reading, Resource
 from runwake_watcher.masking import safe_id
-from runwake_watcher.objects import Fields, Metadata, Object
 
 TASK_SPEC = "volcano.sh/task-spec"
 TASK_INDEX = "volcano.sh/task-index"

@@ -10,6 +10,7 @@ import msgspec
 import orjson
 
 from runwake_schemas import OUTCOMES, Mark, Run, Time
+from runwake_watcher.decode.kubernetes_types import Metadata, Object
 from runwake_watcher.engines.contract import (
     UNKNOWN_PHASE,
     Engine,
@@ -20,7 +21,6 @@ from runwake_watcher.engines.contract import (
 from runwake_watcher.limits import MAPPED_VALUE_LIMIT, Allowance
 from runwake_watcher.mappings.model import Expression, Mapping, Meaning
 from runwake_watcher.masking import safe_id
-from runwake_watcher.objects import Metadata, Object
 
 
 class Document(Object, frozen=True):

@@ -1,0 +1,47 @@
+"""What is wrong now, with the evidence and a remedy."""
+
+from typing import Annotated
+
+from litestar import get
+from litestar.di import NamedDependency
+from litestar.params import QueryParameter
+
+from runwake_processor.api import parameters
+from runwake_processor.findings import KINDS, Finding, Inquiry, find
+from runwake_processor.findings.model import Position
+from runwake_processor.query.observation import observations
+from runwake_processor.query.paging import Page, Paging, cursor_of
+from runwake_processor.query.reader import Reader, Record
+from runwake_processor.query.views import Run
+
+RUN_LIMIT = 100
+
+Kinds = Annotated[list[str] | None, QueryParameter(description=f"Any of {', '.join(KINDS)}.")]
+RunUid = Annotated[str | None, QueryParameter(description="Only those of the run with this uid.")]
+
+
+@get("/findings")
+async def list_findings(
+    record: NamedDependency[Record],
+    paging: NamedDependency[Paging],
+    cluster: parameters.Cluster = None,
+    namespace: parameters.Namespace = None,
+    kind: Kinds = None,
+    run: RunUid = None,
+) -> Page[Finding]:
+    """What is wrong now, by kind and then oldest first."""
+    kinds, after = parameters.choices_from("kind", kind, KINDS), paging.after(Position)
+    async with record.open() as reader:
+        inquiry = await Inquiry.begin(reader, cluster or None, namespace or None, run or None)
+        found = await find(inquiry, kinds or KINDS)
+        found = [finding for finding in found if after is None or finding.order() > after]
+        items = found[: paging.limit]
+        cursor = cursor_of(items[-1].order()) if len(found) > len(items) else None
+        return Page(items, cursor, await observations(reader))
+
+
+async def findings_of(reader: Reader, run: Run) -> list[Finding]:
+    return (await find(await Inquiry.begin(reader, run.cluster, None, run.uid)))[:RUN_LIMIT]
+
+
+ROUTES = [list_findings]

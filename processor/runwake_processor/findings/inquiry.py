@@ -1,0 +1,66 @@
+"""What every rule works from: one snapshot, one time, and what the watchers can see then."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Self
+
+from msgspec.structs import replace
+
+from runwake_processor.findings.model import Row
+from runwake_processor.query.observation import Report, observe, reports
+from runwake_processor.query.reader import Reader, read_queries
+
+QUERIES = read_queries(__file__)
+PODS, CLAIMS = "pods", "persistentvolumeclaims"
+
+SETTLING = timedelta(seconds=5)
+"""Each resource has its own watch and partition, so news of one may be this much behind."""
+AFTERMATH = timedelta(hours=24)
+"""For how long a finished run, while its object exists, keeps the findings that explain it."""
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    reader: Reader
+    reports: dict[str, Report]
+    now: datetime
+    cluster: str | None = None
+    namespace: str | None = None
+    run_uid: str | None = None
+
+    @classmethod
+    async def begin(
+        cls,
+        reader: Reader,
+        cluster: str | None = None,
+        namespace: str | None = None,
+        run_uid: str | None = None,
+    ) -> Self:
+        known = {report.name: report for report in await reports(reader)}
+        return cls(reader, known, datetime.now(UTC), cluster, namespace, run_uid)
+
+    async def rows(self, query: str, ago: timedelta) -> list[Row]:
+        """Rows about runs whose pods are in sight: what is unknown is never held against one."""
+        rows = await self.reader.rows(
+            QUERIES[query],
+            cluster=self.cluster,
+            namespace=self.namespace,
+            run_uid=self.run_uid,
+            time=self.now - ago,
+        )
+        places = {(row["cluster"], row["namespace"]) for row in rows}
+        in_sight = {place for place in places if self.sees(PODS, *place)}
+        return [dict(row) for row in rows if (row["cluster"], row["namespace"]) in in_sight]
+
+    def sees(self, resource: str, cluster: str, namespace: str) -> bool:
+        """Whether the record of this resource is current there. Other resources do not count."""
+        report = self.reports.get(cluster)
+        if report is None or report.retired:
+            return False
+        watches = [
+            watch
+            for watch in report.watches
+            if watch.resource == resource and watch.namespace in (None, namespace)
+        ]
+        watching = any(watch.status == "watching" for watch in watches)
+        return watching and not observe(replace(report, watches=watches), self.now).stale

@@ -1,0 +1,1 @@
+"""Kafka to the store, and the outbox back to Kafka."""

@@ -1,0 +1,205 @@
+"""Sends the outbox to the changes topic: each change once, and in order within its run.
+
+The changes and a mark of how far they reach commit in one Kafka transaction. The replica that
+folds partition 0 does the sending. Two may briefly both think so; the later one's producer
+fences the other, and marks are loaded only after fencing, so that costs time and nothing else.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+
+from aiokafka import AIOKafkaProducer, TopicPartition
+
+from runwake_processor import metrics
+from runwake_processor.store.database import Connection, Database
+from runwake_processor.store.outbox import unpack_changes
+from runwake_processor.store.queries import load_queries
+from runwake_runtime.health import Readiness
+from runwake_runtime.kafka.client import Kafka, Record, send_records, transaction
+from runwake_runtime.kafka.groups import committed_offsets
+from runwake_runtime.kafka.topics import changes_topic, ensure_topics
+from runwake_runtime.lifecycle import outlast_outages
+from runwake_schemas import HEADERS, ChangeEvent, encode, record_key
+
+QUERIES = load_queries(__file__)
+PART = "relay"
+ROWS_PER_PARTITION = 32
+PRUNED_PER_PARTITION = 2000
+TRANSACTION_SECONDS = 30
+# Under steady load a commit costs more than the changes in it.
+PACE_SECONDS = 0.1
+# Only this replica's own writes wake the relay; it has to look for those of others.
+POLL_SECONDS = 0.25
+IDLE_SECONDS = 2
+UPKEEP_SECONDS = 10
+# Kafka forgets offsets and transactional ids that go unused, by default after a week.
+RENEW_SECONDS = 3600
+
+
+@dataclass
+class Lane:
+    """One partition of the log. Changes caused by offsets below `sent` have gone to `target`.
+
+    A run stays in one partition of the log and a lane keeps its target, so adding partitions
+    to either topic splits no run. `base` is the part of `sent` that counts earlier logs.
+    """
+
+    base: int
+    sent: int
+    target: int
+
+
+class Relay:
+    def __init__(self, kafka: Kafka, database: Database, readiness: Readiness) -> None:
+        self._kafka, self._database, self._readiness = kafka, database, readiness
+        self._woken = asyncio.Event()
+        self._upkeep_due = 0.0
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def run(self, folded: Callable[[], Collection[TopicPartition]]) -> None:
+        """`folded` gives the partitions that this replica folds at the moment."""
+
+        def leading() -> bool:
+            return any(each.partition == 0 for each in folded())
+
+        async def work() -> None:
+            while True:
+                while not leading():
+                    self._readiness.clear(PART)
+                    metrics.UNSENT.set(0)
+                    metrics.UNSENT_AGE.set(0)
+                    await self._rest(POLL_SECONDS)
+                async with self._database.connection() as connection:
+                    await self._keep_up(connection)
+                    await ensure_topics(self._kafka, changes_topic(self._kafka))
+                    async with self._kafka.producer(PART) as producer:
+                        sender = _Sender(self._kafka, self._database, connection, producer)
+                        while leading():
+                            self._woken.clear()
+                            behind = await sender.send()
+                            self._readiness.clear(PART)
+                            await self._keep_up(connection)
+                            if not behind:
+                                await asyncio.sleep(PACE_SECONDS if sender.busy else 0)
+                                alone = len(folded()) >= len(sender.lanes) > 0
+                                await self._rest(IDLE_SECONDS if alone else POLL_SECONDS)
+
+        await outlast_outages(PART, work, self._readiness)
+
+    async def _rest(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._woken.wait()
+        self._woken.clear()
+
+    async def _keep_up(self, connection: Connection) -> None:
+        if time.monotonic() < self._upkeep_due:
+            return
+        with self._database.faults_as_outages():
+            await connection.execute(self._database.sql(QUERIES["prune"]), PRUNED_PER_PARTITION)
+            [(batches, seconds)] = await connection.fetch(self._database.sql(QUERIES["backlog"]))
+        metrics.UNSENT.set(batches)
+        metrics.UNSENT_AGE.set(seconds)
+        self._upkeep_due = time.monotonic() + UPKEEP_SECONDS
+
+
+class _Sender:
+    """Lives as long as its producer. After any error, only Kafka knows what was committed."""
+
+    def __init__(
+        self, kafka: Kafka, database: Database, connection: Connection, producer: AIOKafkaProducer
+    ) -> None:
+        self._kafka, self._database = kafka, database
+        self._connection, self._producer = connection, producer
+        self._renewal_due = 0.0
+        self.lanes: dict[int, Lane] = {}
+        self.busy = False
+
+    async def send(self) -> bool:
+        """Send the oldest of what waits, in one transaction. Returns whether more may wait."""
+        with self._database.faults_as_outages():
+            rows = await self._connection.fetch(
+                self._database.sql(QUERIES["unsent"]),
+                list(self.lanes),
+                [lane.sent for lane in self.lanes.values()],
+                ROWS_PER_PARTITION,
+            )
+        waiting: dict[int, list[tuple[int, bytes]]] = {}
+        for partition, its_rows in groupby(rows, itemgetter(0)):
+            if partition not in self.lanes:
+                async with asyncio.timeout(TRANSACTION_SECONDS):
+                    await self._load_lanes()
+                return True
+            for _, base, end, packed in its_rows:
+                self.lanes[partition].base = base
+                if packed is not None:
+                    waiting.setdefault(partition, []).append((end, packed))
+        self.busy = bool(waiting)
+        if waiting or (self.lanes and time.monotonic() >= self._renewal_due):
+            async with transaction(self._producer, TRANSACTION_SECONDS):
+                count = await self._enqueue(waiting)
+            self._renewal_due = time.monotonic() + RENEW_SECONDS
+            metrics.SENT.inc(count)
+            await self._remember()
+        return any(len(batches) == ROWS_PER_PARTITION for batches in waiting.values())
+
+    async def _load_lanes(self) -> None:
+        kafka = self._kafka
+        with self._database.faults_as_outages():
+            rows = await self._connection.fetch(self._database.sql(QUERIES["partitions"]))
+        new = {partition: copy for partition, *copy in rows if partition not in self.lanes}
+        marks = await committed_offsets(kafka, kafka.name(PART), kafka.events_topic, new)
+        targets = len(await self._producer.partitions_for(kafka.changes_topic))
+        for partition, (base, sent, target) in new.items():
+            if mark := marks.get(partition):
+                # An offset that somebody set with Kafka's tools has no metadata.
+                its_base, target = map(int, mark.metadata.split() or (0, partition))
+                # A database that began after the log was recreated does not count the old log.
+                sent = max(sent, mark.offset - max(0, its_base - base))
+            target = partition if target is None else target
+            self.lanes[partition] = Lane(base, sent, target % targets)
+
+    async def _enqueue(self, waiting: dict[int, list[tuple[int, bytes]]]) -> int:
+        """Add the changes and their marks to the open transaction. Returns how many changes."""
+        kafka, producer = self._kafka, self._producer
+        now_ms, count = time.time_ns() // 10**6, 0
+
+        def records(batches: list[tuple[int, bytes]], sent: int) -> Iterator[Record]:
+            nonlocal count
+            for _, packed in batches:
+                # A restored database folds events again, and a batch may straddle the mark.
+                for offset, change in unpack_changes(packed):
+                    if offset >= sent:
+                        count += 1
+                        key = record_key(change.cluster, change.run_uid)
+                        yield key, encode(ChangeEvent.of(change))
+
+        acknowledgements = []
+        for partition, batches in waiting.items():
+            lane = self.lanes[partition]
+            unsent = records(batches, lane.sent)
+            acknowledgements += await send_records(
+                producer, kafka.changes_topic, lane.target, unsent, HEADERS, now_ms
+            )
+            lane.sent = batches[-1][0]
+        await asyncio.gather(*acknowledgements)
+        marks = {
+            TopicPartition(kafka.events_topic, number): (lane.sent, f"{lane.base} {lane.target}")
+            for number, lane in self.lanes.items()
+        }
+        await producer.send_offsets_to_transaction(marks, kafka.name(PART))
+        return count
+
+    async def _remember(self) -> None:
+        marks = [(number, lane.sent, lane.target) for number, lane in sorted(self.lanes.items())]
+        with self._database.faults_as_outages():
+            await self._connection.execute(
+                self._database.sql(QUERIES["remember"]), *zip(*marks, strict=True)
+            )

@@ -1,0 +1,1 @@
+"""Reads the record for one caller. It knows no HTTP."""

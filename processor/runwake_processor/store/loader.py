@@ -1,0 +1,143 @@
+"""Gives the fold the stored facts that a batch concerns, reading a run once while it is busy."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import msgspec
+from cachetools import TTLCache
+
+from runwake_processor.fold.batch import (
+    FACTS_OF,
+    STANDALONE_OBJECTS,
+    Key,
+    Ledger,
+    Standalone,
+    standalone_key,
+)
+from runwake_processor.fold.facts import (
+    ClusterFacts,
+    PodFacts,
+    RunFacts,
+    ScheduleFacts,
+    TaskFacts,
+    VolumeFacts,
+)
+from runwake_processor.fold.roll_call import Candidate, Roll
+from runwake_processor.fold.run_aggregate import RunRecord
+from runwake_processor.store.database import Connection, Database
+from runwake_processor.store.queries import load_queries
+from runwake_schemas import Event, PodEvent, RollCallEvent, RunEvent, TaskEvent
+
+QUERIES = load_queries(__file__)
+TABLES: dict[type[Standalone], str] = {
+    ScheduleFacts: "schedules",
+    VolumeFacts: "volumes",
+    ClusterFacts: "clusters",
+}
+LIVE_OBJECTS = 150_000
+ENDED_OBJECTS = 25_000
+CACHE_SECONDS = 600
+"""No run stays in memory longer after its last event, so one that is quiet may be pruned."""
+GONE_SECONDS = 1800
+"""A run whose object went longer ago is not kept at all: retention may remove it from an hour."""
+
+_UNPACK = [msgspec.msgpack.Decoder(kind).decode for kind in (RunFacts, TaskFacts, PodFacts)]
+
+
+def _cache(objects: int) -> TTLCache[Key, RunRecord]:
+    return TTLCache(objects, CACHE_SECONDS, getsizeof=lambda run: min(len(run), objects))
+
+
+def _has_no_pods_left(run: RunRecord) -> bool:
+    return all(pod.facts.deleted_at for pod in run.pods.values())
+
+
+def _put_in(ledger: Ledger, kind: type[Standalone], rows: Iterable[Any]) -> None:
+    for (packed,) in rows:
+        facts = msgspec.msgpack.decode(packed, type=kind)
+        ledger.standalone[kind][facts.uid, facts.cluster] = facts
+
+
+class Loader:
+    """Its memory holds only while nobody else has written these partitions: `forget` otherwise."""
+
+    def __init__(self, database: Database, connection: Connection) -> None:
+        self._database, self._connection = database, connection
+        self._live, self._ended = _cache(LIVE_OBJECTS), _cache(ENDED_OBJECTS)
+
+    def forget(self) -> None:
+        self._live.clear()
+        self._ended.clear()
+
+    def remember(self, ledger: Ledger) -> None:
+        """Call once the ledger is saved."""
+        long_ago = datetime.now(UTC) - timedelta(seconds=GONE_SECONDS)
+        for key, run in ledger.runs.items():
+            deleted_at = run.facts.deleted_at if run.facts else None
+            if deleted_at and (deleted_at < long_ago or _has_no_pods_left(run)):
+                continue
+            run.mark_saved()
+            (self._ended if run.context.outcome else self._live)[key] = run
+
+    async def ledger_for(self, events: Iterable[Event]) -> Ledger:
+        ledger = Ledger()
+        run_keys: set[Key] = set()
+        others: defaultdict[type[Standalone], set[Key]] = defaultdict(set)
+        rolls: defaultdict[str, list[Roll]] = defaultdict(list)
+        for event in events:
+            if isinstance(event, PodEvent):
+                run_keys.add((event.runuid, event.cluster))
+            elif isinstance(event, (TaskEvent, RunEvent)):
+                run_keys.add((event.subject, event.cluster))
+            elif isinstance(event, RollCallEvent):
+                rolls[event.cluster].append(Roll(event))
+            else:
+                others[FACTS_OF[type(event)]].add(standalone_key(event))
+        for cluster, its_rolls in rolls.items():
+            for absent in await self._absent(cluster, its_rolls):
+                kind = STANDALONE_OBJECTS.get(absent.subject)
+                (others[kind] if kind else run_keys).add((absent.key_uid, cluster))
+        # Taken out, so that a batch that fails leaves nothing half folded behind.
+        for key in run_keys:
+            if run := self._live.pop(key, None) or self._ended.pop(key, None):
+                ledger.runs[key] = run
+        if missing := run_keys - ledger.runs.keys():
+            ledger.runs.update(await self._runs(missing))
+        for kind, keys in others.items():
+            _put_in(ledger, kind, await self._fetch(TABLES[kind], keys))
+        return ledger
+
+    async def ledger_of_clusters(self) -> Ledger:
+        ledger = Ledger()
+        rows = await self._connection.fetch(self._database.sql(QUERIES["all_clusters"]))
+        _put_in(ledger, ClusterFacts, rows)
+        return ledger
+
+    async def _absent(self, cluster: str, rolls: list[Roll]) -> list[Candidate]:
+        """Only names are read of all that exists, and facts of the few that a roll call misses."""
+        rows = await self._connection.fetch(self._database.sql(QUERIES["existing"]), cluster)
+        candidates = (Candidate(*row) for row in rows)
+        return [each for each in candidates if any(roll.verdict(each) for roll in rolls)]
+
+    async def _runs(self, keys: set[Key]) -> dict[Key, RunRecord]:
+        found: defaultdict[Key, list[list[Any]]] = defaultdict(lambda: [[], [], []])
+        namespaces = {}
+        await self._connection.execute(QUERIES["by_key_only"])
+        rows = await self._fetch("runs", keys)
+        await self._connection.execute(QUERIES["by_any_plan"])
+        for uid, cluster, kind, packed, namespace in rows:
+            found[uid, cluster][kind].append(_UNPACK[kind](packed))
+            if namespace:
+                namespaces[uid, cluster] = namespace
+        runs = {}
+        for (uid, cluster), (run, tasks, pods) in found.items():
+            record = runs[uid, cluster] = RunRecord(cluster, uid)
+            record.namespace = namespaces.get((uid, cluster), "")
+            record.restore(run[0] if run else None, tasks, pods)
+        return runs
+
+    async def _fetch(self, query: str, keys: set[Key]) -> list[Any]:
+        sql = self._database.sql(QUERIES[query])
+        return await self._connection.fetch(sql, *zip(*keys, strict=True))

@@ -1,0 +1,95 @@
+"""Every change that runwake makes to aiokafka's private parts. No setting does any of these.
+
+Importing this module applies the two that hold for the whole process.
+"""
+
+import asyncio
+import contextlib
+import functools
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, errors
+from aiokafka.consumer.fetcher import PartitionRecords
+from aiokafka.protocol.metadata import MetadataRequest
+from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
+
+from runwake_runtime.errors import OutageError
+from runwake_runtime.kafka.security import Security
+
+
+class UnsupportedCompressionTypeError(errors.BrokerResponseError):  # type: ignore[misc]
+    errno = 76
+
+
+class InvalidRecordError(errors.BrokerResponseError):  # type: ignore[misc]
+    errno = 87
+
+
+def _is_abort_marker(_: object, batch: Any) -> bool:
+    """Compaction can leave a marker's batch empty. Kafka's client skips it; aiokafka raises."""
+    marker = next(batch, None)
+    return marker is not None and ControlRecord.parse(marker.key) == ABORT_MARKER
+
+
+PartitionRecords._contains_abort_marker = _is_abort_marker
+# aiokafka would report these refusals as UnknownError, which may be a passing fault.
+errors.kafka_errors.update(
+    {kind.errno: kind for kind in (UnsupportedCompressionTypeError, InvalidRecordError)}
+)
+
+
+def network_of(client: Any) -> Any:
+    return getattr(client, "client", None) or client._client
+
+
+def hold_fetched_records(consumer: AIOKafkaConsumer, seconds: float) -> None:
+    """Let fetched records wait this long to be taken.
+
+    After that aiokafka starts a long poll of the idle partitions, and a busy one's next fetch
+    queues behind it.
+    """
+    consumer._fetcher._prefetch_backoff = seconds
+
+
+def guard_connections(client: Any, security: Security) -> None:
+    """Each new connection logs in with today's secrets, and can't make the broker create a topic.
+
+    aiokafka's requests for metadata let a broker create a missing topic with the broker's
+    defaults, under which the log expires and the state is not compacted.
+    """
+    network = network_of(client)
+    get_connection, bootstrap = network._get_conn, network.bootstrap
+
+    async def bootstrap_or_fail() -> None:
+        await bootstrap()
+        # As after a refused token. aiokafka would go on, and wait for ever.
+        if not network.cluster.brokers():
+            raise errors.KafkaConnectionError("it named no broker")
+
+    async def get_guarded(node: Any, *, group: int = 0, **options: Any) -> Any:
+        known = network._conns.get((node, group))
+        if known is not None and known.connected():
+            return known
+        with contextlib.suppress(OutageError):  # Amid a rotation, the old secrets may still do.
+            for name, value in security.options().items():
+                setattr(network, f"_{name}", value)
+        connection = await get_connection(node, group=group, **options)
+        if connection is not None:
+            connection.send = functools.partial(_send_without_creating, connection)
+        return connection
+
+    network._get_conn, network.bootstrap = get_guarded, bootstrap_or_fail
+
+
+def _send_without_creating(connection: Any, request: Any, **options: Any) -> Any:
+    if isinstance(request, MetadataRequest):
+        request._allow_auto_topic_creation = False
+    return type(connection).send(connection, request, **options)
+
+
+def cancel_background_tasks(client: Any) -> None:
+    for name in ("_sender", "_coordinator", "_fetcher"):
+        for value in vars(getattr(client, name, None) or client).values():
+            for task in value if isinstance(value, set) else [value]:
+                if isinstance(task, asyncio.Task):
+                    task.cancel()

@@ -1,0 +1,90 @@
+"""Reading a topic from its beginning to a known end, outside any consumer group."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping
+
+from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka.errors import UnknownTopicOrPartitionError
+from xxhash import xxh3_64_hexdigest
+
+from runwake_runtime.kafka.client import FETCH_BYTES, Kafka
+
+# An open transaction of a dead writer holds readers back for up to a minute.
+STALL_SECONDS = 90
+# Kafka gives at least one batch, however little is asked for.
+PEEK_BYTES = 2**12
+
+
+async def offset_ranges(kafka: Kafka, topic: str) -> dict[int, range]:
+    """The offsets that each partition holds now, those of open transactions included."""
+    async with kafka.consumer(isolation_level="read_uncommitted") as consumer:
+        metadata = await consumer._client.fetch_all_metadata()
+        numbers = metadata.partitions_for_topic(topic)
+        if not numbers:
+            raise UnknownTopicOrPartitionError(topic)
+        partitions = [TopicPartition(topic, number) for number in sorted(numbers)]
+        first = await consumer.beginning_offsets(partitions)
+        end = await consumer.end_offsets(partitions)
+    return {each.partition: range(first[each], end[each]) for each in partitions}
+
+
+async def read_ranges(
+    kafka: Kafka,
+    topic: str,
+    ranges: dict[int, range],
+    fetch_bytes: int = FETCH_BYTES,
+    isolation: str = "read_committed",
+) -> AsyncIterator[tuple[int, list[ConsumerRecord]]]:
+    """Yield (partition, records) until every committed record in the ranges has been given."""
+    unread = {TopicPartition(topic, number): span for number, span in ranges.items() if span}
+    if not unread:
+        return
+    async with kafka.consumer(
+        fetch_max_wait_ms=20, max_partition_fetch_bytes=fetch_bytes, isolation_level=isolation
+    ) as consumer:
+        consumer.assign(list(unread))
+        for partition, span in unread.items():
+            consumer.seek(partition, span.start)
+        clock = asyncio.get_running_loop().time
+        progressed_at = clock()
+        while unread:
+            for partition, records in (await consumer.getmany(timeout_ms=50)).items():
+                end = unread[partition].stop
+                if wanted := [record for record in records if record.offset < end]:
+                    yield partition.partition, wanted
+                progressed_at = clock()
+            # Markers and aborted records use up offsets, so only the position shows the end.
+            for partition in list(unread):
+                if await consumer.position(partition) >= unread[partition].stop:
+                    consumer.pause(partition)
+                    del unread[partition]
+            if clock() - progressed_at > STALL_SECONDS:
+                raise TimeoutError
+
+
+def record_digest(value: bytes | None) -> str:
+    """An offset and this digest tell a topic from a later one of the same name."""
+    return xxh3_64_hexdigest(value or b"")
+
+
+async def digests_at(kafka: Kafka, topic: str, offsets: Mapping[int, int]) -> dict[int, str]:
+    """By partition. One that has no committed record at its offset is left out."""
+    single = {partition: range(offset, offset + 1) for partition, offset in offsets.items()}
+    return {
+        partition: record_digest(records[0].value)
+        async for partition, records in read_ranges(kafka, topic, single, PEEK_BYTES)
+    }
+
+
+async def newest_record(
+    kafka: Kafka, topic: str, partition: int, span: range, wanted: Callable[[ConsumerRecord], bool]
+) -> ConsumerRecord | None:
+    """Searches backwards in growing steps. It waits for no open transaction, and may read one."""
+    stop, step = span.stop, 100
+    while stop > span.start:
+        stretch = {partition: range(max(span.start, stop - step), stop)}
+        reading = read_ranges(kafka, topic, stretch, isolation="read_uncommitted")
+        if found := [each async for _, records in reading for each in records if wanted(each)]:
+            return found[-1]
+        stop, step = stretch[partition].start, step * 20
+    return None

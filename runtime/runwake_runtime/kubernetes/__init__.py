@@ -1,0 +1,1 @@
+"""Requests to an API server, and the choice of cluster."""

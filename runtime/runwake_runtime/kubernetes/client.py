@@ -1,0 +1,172 @@
+"""Raw requests to one API server, each with a deadline and with credentials that stay fresh."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable, Mapping
+from pathlib import Path
+from typing import Any, Self
+from weakref import WeakSet
+
+import aiohttp
+import msgspec
+from xxhash import xxh3_64_hexdigest
+
+from runwake_runtime.errors import OutageError, UserError, one_line
+from runwake_runtime.kubernetes.kubeconfig import SET_IT, Choice, Kubeconfig
+from runwake_runtime.kubernetes.slim_import import (
+    ApiClient,
+    Configuration,
+    load_incluster_config,
+    load_kube_config_from_dict,
+)
+
+CONNECT_SECONDS = 5
+READ_SECONDS = 30
+EXEC_PLUGIN_SECONDS = 60
+JSON = "application/json"
+POD_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+class Status(msgspec.Struct, rename="camel"):
+    """The API server's account of a failure. `details` names the object, if it is about one."""
+
+    code: int = 0
+    message: str = ""
+    details: dict[str, Any] = {}
+
+
+class RefusedError(OutageError):
+    """The API server answered with an error."""
+
+    def __init__(self, server: str, status: Status, retry_after: str = "") -> None:
+        super().__init__(server, f"{status.code} {status.message}")
+        self.status = status
+        wait = retry_after or str(status.details.get("retryAfterSeconds", ""))
+        self.retry_after = int(wait) if wait.isdecimal() else 0
+
+
+class Kubernetes:
+    """Stays with the server that it chose first, whatever becomes of the kubeconfig.
+
+    After a network error or a 401 the credentials are read anew and all connections are
+    replaced, which covers rotated tokens, exec plugins, certificates and half-open sockets.
+    """
+
+    def __init__(self, kubeconfig: Path | None = None, context: str | None = None) -> None:
+        self._kubeconfig = Kubeconfig(kubeconfig, context)
+        self._client: ApiClient | None = None
+        self._responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
+        self._connecting = asyncio.Lock()
+        self.on_stall: Callable[[], None] = lambda: None
+        self.server = "Kubernetes"
+        self.own_namespace = "default"
+        self.authority = ""
+        """A digest of the certificate authority, or of the address where there is none."""
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._connected()
+        except OutageError as error:
+            raise UserError(f"{error}; {SET_IT}") from error
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._discard(self._client)
+
+    async def call(
+        self, method: str, path: str, query: Mapping[str, Any] | None = None, body: Any = None
+    ) -> bytes:
+        async with self.open(method, path, query, body) as response:
+            return await response.read()
+
+    @contextlib.asynccontextmanager
+    async def open(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, Any] | None = None,
+        body: Any = None,
+        read_seconds: float = READ_SECONDS,
+        accept: str = JSON,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A successful response whose body is still unread. Any failure is an OutageError."""
+        client: Any = await self._connected()
+        try:
+            response = await client.call_api(
+                path,
+                method,
+                query_params=[pair for pair in (query or {}).items() if pair[1] is not None],
+                header_params={"Accept": accept},
+                body=body,
+                auth_settings=["BearerToken"],
+                _preload_content=False,
+                _request_timeout=(CONNECT_SECONDS, read_seconds),
+            )
+            async with response:
+                if client is not self._client:
+                    raise ConnectionAbortedError("its connections were replaced")
+                self._responses.add(response)
+                if not response.ok:
+                    refusal = await self._refusal(response)
+                    if response.status == 401:
+                        await self._discard(client)
+                    raise refusal
+                yield response
+        except (aiohttp.ClientError, OSError, TimeoutError) as error:
+            if isinstance(error, TimeoutError):
+                self.on_stall()
+            await self._discard(client)
+            raise OutageError(self.server, error) from error
+        except (RuntimeError, AssertionError) as error:
+            # aiohttp's words for a session that another request has just discarded.
+            if client is self._client:
+                raise
+            raise OutageError(self.server, error) from error
+
+    async def _refusal(self, response: aiohttp.ClientResponse) -> RefusedError:
+        try:
+            status = msgspec.json.decode(await response.read(), type=Status)
+        except ValueError:
+            status = Status(message=response.reason or "")
+        status.code = response.status
+        return RefusedError(self.server, status, response.headers.get("Retry-After", ""))
+
+    async def _connected(self) -> ApiClient:
+        async with self._connecting:
+            if self._client is None:
+                choice = self._kubeconfig.read()
+                try:
+                    self._client = ApiClient(await self._configuration(choice))
+                except Exception as error:  # The loader lets every kind of error through.
+                    cause = str(error).partition("\n")[0] or one_line(error)
+                    source = str(self._kubeconfig) if choice else "the pod's account"
+                    raise OutageError(source, cause) from error
+                self._client.user_agent = "runwake"
+            return self._client
+
+    async def _configuration(self, choice: Choice | None) -> Configuration:
+        settings: Any = Configuration()
+        if choice is None:
+            load_incluster_config(settings)
+            self.own_namespace = POD_NAMESPACE_FILE.read_text().strip()
+        else:
+            async with asyncio.timeout(EXEC_PLUGIN_SECONDS):
+                await load_kube_config_from_dict(choice.as_config(), None, settings)
+            self.own_namespace = choice.namespace
+        # Watches hold their connections, so a limit would starve other requests.
+        settings.connection_pool_maxsize = 0
+        settings.disable_strict_ssl_verification = True
+        self.server = f"Kubernetes at {settings.host}"
+        authority = settings.ssl_ca_cert
+        self.authority = xxh3_64_hexdigest(
+            Path(authority).read_bytes() if authority else settings.host.encode()
+        )
+        return settings  # type: ignore[no-any-return]
+
+    async def _discard(self, client: ApiClient | None) -> None:
+        if client is not None and client is self._client:
+            self._client = None
+            # Closing only the session would leave their readers waiting for ever, with no timeout.
+            for response in list(self._responses):
+                response.close()
+            await client.close()

@@ -1,0 +1,173 @@
+"""One run as `runs show` prints it: the cause first, then the facts, then the task tree."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from runwake.cli.api_client import Item
+from runwake.cli.findings import finding_lines
+from runwake.cli.output import (
+    Column,
+    Printer,
+    coloured,
+    local_time,
+    plain,
+    seconds_between,
+    span,
+)
+
+LISTED_LINKS = 10
+ROUTINE_REASONS = (None, "completed")
+TREE = [
+    Column("TASK", "label"),
+    Column("STATE", "state"),
+    Column("DURATION", "seconds", show=span),
+    Column("DETAIL", "detail"),
+    Column("NODE", "node", wide=True),
+]
+
+
+def print_outcome(run: Item) -> None:
+    _print_title(run)
+    print(*map(plain, cause_lines(run)), sep="\n", flush=True)
+
+
+def _print_title(run: Item) -> None:
+    reason = "" if run["reason"] in ROUTINE_REASONS else f" ({plain(run['reason'])})"
+    print(f"{plain(run['namespace'])}/{plain(run['name'])}: {coloured(run['state'])}{reason}")
+
+
+def print_report(run: Item, tasks: list[Item], wide: bool) -> None:
+    _print_title(run)
+    for section in SECTIONS:
+        if lines := list(section(run)):
+            print("", *map(plain, lines), sep="\n", flush=True)
+    rows = [*_tree(run, tasks, wide), *_unclaimed(run, wide)]
+    if rows:
+        print()
+        Printer(TREE, "wide" if wide else "table").print(rows)
+
+
+def cause_lines(run: Item) -> Iterator[str]:
+    cause = run["cause"]
+    yield cause["summary"]
+    yield from (f"  {line}" for line in (cause["message"] or "").splitlines())
+    yield from cause["notes"]
+
+
+def _fact_lines(run: Item) -> Iterator[str]:
+    seen, owner = run["observation"], run["owner"]
+    facts: list[tuple[str, Any]] = [
+        ("As of", _time(run["at"])),
+        ("Display name", run["display_name"]),
+        ("Uid", run["uid"]),
+        ("Engine", f"{run['engine']} {run['kind']}" + _aside(run["phase"])),
+        ("Engine run id", run["engine_run_id"]),
+        ("Cluster", run["cluster"] + _aside(_observed(seen))),
+        (
+            "Schedule" if run["schedule"] else "Parent" if run["parent"] else "Owner",
+            owner and f"{owner['kind']} {owner['name']}",
+        ),
+        ("Created", _time(run["created_at"])),
+        ("Finished", _time(run["finished_at"])),
+        ("Deleted", _time(run["deleted_at"])),
+        ("Tasks", ", ".join(f"{count} {state}" for state, count in run["task_counts"].items())),
+        *(("Child", _link(other)) for other in run["children"][:LISTED_LINKS]),
+        ("Child", len(run["children"]) > LISTED_LINKS and f"more: runs list --owner {run['uid']}"),
+        *(("Same run id", _link(other)) for other in run["related"][:LISTED_LINKS]),
+        *(("Not watched", gap) for gap in _gaps(run)[-LISTED_LINKS:]),
+    ]
+    yield from (f"{label + ':':15}{value}" for label, value in facts if value)
+
+
+SECTIONS: list[Callable[[Item], Iterator[str]]] = [
+    cause_lines,
+    finding_lines,
+    _fact_lines,
+]
+
+
+def _observed(seen: Item) -> str:
+    last = f"last observed {_time(seen['observed_at'])}" if seen["observed_at"] else "not observed"
+    return ("retired, " if seen["retired"] else "STALE, " if seen["stale"] else "") + last
+
+
+def _gaps(run: Item) -> list[str]:
+    return [
+        f"{gap['resource']}, {_time(gap['since']) or '?'} to {_time(gap['until'])}"
+        + _aside(gap["reason"])
+        for gap in run["gaps"]
+    ]
+
+
+def _tree(run: Item, tasks: list[Item], wide: bool) -> Iterator[Item]:
+    """Groups and tasks come in the order in which they started."""
+    branches: dict[tuple[str, ...], dict[Any, Item | None]] = defaultdict(dict)
+    for task in sorted(tasks, key=lambda task: (task["started_at"] or "~", task["name"])):
+        path = tuple(task["group"].split("/", 20)) if task["group"] else ()
+        for depth, step in enumerate(path):
+            branches[path[:depth]].setdefault(step, None)
+        branches[path][task["id"], "task"] = task
+
+    def walk(path: tuple[str, ...]) -> Iterator[Item]:
+        indent = "  " * len(path)
+        for step, task in branches[path].items():
+            if task is None:
+                yield _heading(f"{indent}{step}/")
+                yield from walk((*path, step))
+                continue
+            yield _row(run, indent + task["name"], task)
+            pods = task["attempts"]
+            if wide or len(pods) > 1 or any(map(_is_notable, pods)):
+                for pod in pods:
+                    yield _row(run, f"{indent}  #{pod['attempt']} {pod['name']}", pod)
+
+    return walk(())
+
+
+def _unclaimed(run: Item, wide: bool) -> Iterator[Item]:
+    if pods := [pod for pod in run["unclaimed_pods"] if wide or pod["state"] != "succeeded"]:
+        yield _heading("(pods of no task)")
+        yield from (_row(run, f"  {pod['name']}", pod) for pod in pods)
+
+
+def _is_notable(pod: Item) -> bool:
+    return bool(pod["state"] == "failed" or pod["terminating_since"] or pod["restarts"])
+
+
+def _heading(label: str) -> Item:
+    return {"label": label, "state": " ", "seconds": None, "detail": " ", "node": " "}
+
+
+def _row(run: Item, label: str, work: Item) -> Item:
+    """For a task or a pod."""
+    blocked = work["blocked"]
+    details: list[Any] = [
+        work.get("repeat") and "repeat",
+        blocked and f"blocked: {blocked['cause']}{_aside(blocked['detail'])}",
+        not blocked and work["reason"] not in ROUTINE_REASONS and work["reason"],
+        work.get("exit_code") and f"exit code {work['exit_code']}",
+        work.get("restarts") and f"{work['restarts']} restarts",
+        work.get("provisional") and "provisional",
+        work.get("disagreement") and f"the engine says {work['disagreement']}",
+        work.get("terminating_since") and f"terminating, due {_time(work['terminating_since'])}",
+    ]
+    return {
+        "label": label,
+        "state": work["state"],
+        "seconds": seconds_between(work["started_at"], work["finished_at"] or run["at"]),
+        "detail": ", ".join(filter(None, details)),
+        "node": work.get("node"),
+    }
+
+
+def _link(run: Item) -> str:
+    return f"{run['name']} ({run['state']}, {run['uid']})"
+
+
+def _time(time: str | None) -> str | None:
+    return time and local_time(time)
+
+
+def _aside(text: str | None) -> str:
+    return f" ({text})" if text else ""

@@ -1,0 +1,83 @@
+"""Whether Kafka has safe topics, and would let this user do all that a role does."""
+
+from collections.abc import AsyncIterator, Sequence
+
+from aiokafka.admin import AIOKafkaAdminClient
+
+from runwake.doctor import Check
+from runwake.doctor.kafka_acls import refused_operations
+from runwake.notifier.undelivered import undelivered_topic
+from runwake_runtime.errors import UserError
+from runwake_runtime.kafka import acls as kafka_acls
+from runwake_runtime.kafka import topics
+from runwake_runtime.kafka.client import BATCH_BYTES, Kafka
+from runwake_runtime.kafka.faults import ASK_FOR_ACLS
+from runwake_watcher.settings import check_cluster_name
+
+
+async def check_log(
+    kafka: Kafka, roles: Sequence[str], cluster: str, notify_group: str
+) -> AsyncIterator[Check]:
+    check_cluster_name(cluster)
+    needed = {
+        "watcher": kafka_acls.watcher_acls(kafka, [cluster]),
+        "processor": kafka_acls.processor_acls(kafka),
+        "reader": kafka_acls.reader_acls(kafka),
+        "notifier": kafka_acls.notifier_acls(kafka, [notify_group]),
+    }
+    async with kafka.admin() as admin:
+        await admin.describe_topics([])
+        yield Check("ok", f"connected to {kafka} with {kafka.security.protocol}")
+        hidden: set[str] = set()
+        for role in roles:
+            refusals = await refused_operations(admin, needed[role])
+            for acl, operations in refusals.items():
+                where = f"the {acl.resource} {acl.name}"
+                yield Check(
+                    "failed", f"the {role} lacks {', '.join(operations)} on {where}", ASK_FOR_ACLS
+                )
+                if {"Describe", "DescribeConfigs"} & set(operations):
+                    hidden.add(acl.name)
+            if not refusals:
+                yield Check("ok", f"has every right that the {role} needs")
+        used = {acl.name: acl for role in roles for acl in needed[role] if acl.name not in hidden}
+        for topic in (*topics.all_topics(kafka), undelivered_topic(kafka)):
+            if topic.name in used:
+                as_reader = "DescribeConfigs" not in used[topic.name].operations
+                async for check in _check_topic(kafka, admin, topic, as_reader):
+                    yield check
+
+
+async def _check_topic(
+    kafka: Kafka, admin: AIOKafkaAdminClient, topic: topics.Topic, as_reader: bool
+) -> AsyncIterator[Check]:
+    subject = f"the topic {topic.name}"
+    if await topics.is_missing(admin, topic):
+        if not as_reader and await topics.may_create(admin, topic):
+            yield Check("ok", f"{subject} does not exist yet, and will be created")
+        else:
+            fix = "ask for the topics that `runwake topics plan` prints"
+            yield Check("failed", f"{subject} does not exist, and won't be created", fix)
+        return
+    if as_reader:
+        yield Check("ok", f"{subject} exists")
+        return
+    settings = await topics.read_settings(kafka, admin, topic)
+    try:
+        topics.refuse_if_unsafe(topic, settings)
+    except UserError as error:
+        yield Check.of(error)
+        return
+    faults = []
+    if int(settings.get("max.message.bytes", BATCH_BYTES)) < BATCH_BYTES:
+        fix = f"set max.message.bytes to at least {BATCH_BYTES}"
+        faults.append(Check("failed", f"{subject} would refuse a full batch", fix))
+    for limit, wanted in topic.settings.items():
+        if wanted == "-1" and settings.get(limit, wanted) != wanted:
+            finding = f"{subject} has {limit}={settings[limit]}, so replays will lack old events"
+            faults.append(Check("warning", finding, f"set {limit}=-1"))
+    if settings.get("unclean.leader.election.enable") == "true":
+        finding = f"{subject} can lose acknowledged records when a broker fails"
+        faults.append(Check("warning", finding, "set unclean.leader.election.enable=false"))
+    for check in faults or [Check("ok", f"{subject} has safe settings")]:
+        yield check

@@ -1,0 +1,1 @@
+"""`runwake events`: reads the log for people and for exports."""

@@ -1,0 +1,1 @@
+"""Step 2: bytes from the API server to slim, typed objects."""

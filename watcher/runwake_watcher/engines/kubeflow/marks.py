@@ -1,0 +1,92 @@
+"""What Kubeflow Pipelines adds to Argo: its marks on runs and pods, and ScheduledWorkflows."""
+
+import msgspec
+
+from runwake_schemas import Schedule
+from runwake_watcher.decode.kubernetes_types import Fields, Metadata, Object
+from runwake_watcher.engines.argo.claims import claims_among
+from runwake_watcher.engines.argo.types import PREFIX as ARGO
+from runwake_watcher.engines.argo.types import Template, parameters
+from runwake_watcher.engines.contract import Resource, Scheduler
+from runwake_watcher.limits import Allowance
+
+PREFIX = "pipelines.kubeflow.org/"
+RUN_ID = "pipeline/runid"
+RUN_NAME = PREFIX + "run_name"
+SCHEDULE_NAME = "scheduledworkflows.kubeflow.org/scheduledWorkflowName"
+V2_COMPONENT = PREFIX + "v2_component"
+REUSED = PREFIX + "reused_from_cache"
+
+
+def is_run(workflow: Metadata) -> bool:
+    return (
+        RUN_ID in workflow.labels
+        or SCHEDULE_NAME in workflow.labels
+        or any(key.startswith(PREFIX) for key in (*workflow.labels, *workflow.annotations))
+        or any(owner.kind == "ScheduledWorkflow" for owner in workflow.owner_references)
+    )
+
+
+def is_v2_pod(pod: Metadata) -> bool:
+    marked = V2_COMPONENT in pod.labels or V2_COMPONENT in pod.annotations
+    return marked or "-system-container-" in pod.name or "-system-dag-driver-" in pod.name
+
+
+def is_cache_hit(pod: Metadata) -> bool:
+    """Only the pod shows a hit in v1. A cache id proves nothing, since a miss gets one too."""
+    return pod.labels.get(REUSED) == "true"
+
+
+def cached_claims(pod: Metadata) -> tuple[str, ...]:
+    """The claims among the earlier run's outputs, which the cache writes on the pod."""
+
+    def template() -> Template | None:
+        encoded = pod.annotations.get(ARGO + "template")
+        return msgspec.json.decode(encoded, type=Template) if encoded else None
+
+    outputs, allowance = msgspec.Raw(pod.annotations.get(ARGO + "outputs", "null")), Allowance()
+    try:
+        return claims_among(parameters(outputs, allowance), template, allowance)
+    except (msgspec.DecodeError, RecursionError):
+        return ()
+
+
+class CronSchedule(Fields, frozen=True):
+    cron: str | None = None
+
+
+class PeriodicSchedule(Fields, frozen=True):
+    interval_second: int = 0
+
+
+class Trigger(Fields, frozen=True):
+    cron_schedule: CronSchedule | None = None
+    periodic_schedule: PeriodicSchedule | None = None
+
+
+class ScheduledWorkflowSpec(Fields, frozen=True):
+    enabled: bool = False
+    trigger: Trigger = Trigger()
+
+
+class ScheduledWorkflow(Object, frozen=True):
+    # The status is not read: it holds heartbeats, history and a late echo of `enabled`.
+    spec: ScheduledWorkflowSpec = ScheduledWorkflowSpec()
+
+
+def read_scheduled_workflow(schedule: ScheduledWorkflow) -> Schedule:
+    trigger, when = schedule.spec.trigger, None
+    if trigger.cron_schedule:
+        when = trigger.cron_schedule.cron
+    elif trigger.periodic_schedule:
+        when = f"every {trigger.periodic_schedule.interval_second}s"
+    return Schedule(
+        engine="kubeflow", kind="ScheduledWorkflow", enabled=schedule.spec.enabled, when=when
+    )
+
+
+SCHEDULER = Scheduler(
+    Resource("kubeflow.org", "v1beta1", "scheduledworkflows", "ScheduledWorkflow"),
+    ScheduledWorkflow,
+    read_scheduled_workflow,
+)

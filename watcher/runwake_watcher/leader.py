@@ -1,0 +1,133 @@
+"""One term as the publisher: fence, load the memory, follow every scope until something is lost.
+
+A failure of Kafka ends the term, and so does a loss in the log or in the cluster's history. The
+next term starts from what Kafka holds, never from what this one believed, and publishes every
+object again if it has to. That is the only recovery there is.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from runwake_runtime.errors import UserError
+from runwake_runtime.health import Readiness
+from runwake_runtime.kafka.client import Kafka
+from runwake_runtime.kafka.ranges import offset_ranges
+from runwake_runtime.kafka.topics import ensure_topics, events_topic, state_topic
+from runwake_runtime.kubernetes.client import Kubernetes
+from runwake_runtime.lifecycle import first_to_end
+from runwake_runtime.logs import log
+from runwake_schemas import CLUSTER_REPLACED, Coverage, RollCall
+from runwake_watcher.publish.event_buffer import Journal
+from runwake_watcher.publish.inventory_restore import LOG_EXPIRED, find_log_loss, restore_memory
+from runwake_watcher.publish.publisher import Publisher
+from runwake_watcher.settings import check_cluster_name
+from runwake_watcher.watch.cluster_identity import ContinuityError
+from runwake_watcher.watch.coverage import Reporter
+from runwake_watcher.watch.progress import Progress
+from runwake_watcher.watch.scopes import Scope, adopt_scopes
+from runwake_watcher.watch.state_machine import Follower
+from runwake_watcher.watch.statement import Statement
+
+LOG_CHECK_SECONDS = 20
+RETIRED = "cluster_retired"
+
+
+@dataclass
+class Term:
+    """`log_ranges` and `loss` are as the term found them."""
+
+    kafka: Kafka
+    journal: Journal
+    publisher: Publisher
+    log_ranges: dict[int, range]
+    loss: str | None
+
+    async def follow(
+        self, scopes: Sequence[Scope], kubernetes: Kubernetes, readiness: Readiness
+    ) -> None:
+        """Returns when a new term is needed."""
+        header, expired = self.journal.memory.header, self.loss == LOG_EXPIRED
+        adopt_scopes(self.journal, scopes, None if expired else self.loss)
+        progress = [Progress(scope) for scope in scopes]
+        statement = Statement(self.journal, progress)
+        if expired or not header.statement:
+            log.info("publishing every object", cause=self.loss)
+            statement.begin([self.log_ranges[n].stop for n in range(header.partitions)])
+        reporter = Reporter(self.journal, self.publisher, readiness, statement)
+        followers = [Follower(each, kubernetes, self.publisher, reporter) for each in progress]
+        try:
+            await first_to_end(
+                self.publisher.run(),
+                reporter.run(),
+                self._check_log(),
+                self._follow(scopes, followers),
+            )
+        except asyncio.CancelledError:
+            header.holder = None
+            await self.publisher.finish()
+            raise
+        await self.publisher.finish()
+
+    async def _follow(self, scopes: Sequence[Scope], followers: Sequence[Follower]) -> None:
+        try:
+            await first_to_end(*(follower.run() for follower in followers))
+        except ContinuityError as error:
+            log.warning("listing everything again", cause=error.reason)
+            memory = self.journal.memory
+            if error.reason == CLUSTER_REPLACED:
+                self.journal.untrack_all(list(memory.objects()), error.reason)
+                memory.clear()
+                memory.header.cluster_uid = memory.header.cluster_ca = None
+            adopt_scopes(self.journal, scopes, error.reason)
+            await self.publisher.commit()
+
+    async def _check_log(self) -> None:
+        loss = None
+        while not loss:
+            await asyncio.sleep(LOG_CHECK_SECONDS)
+            # Copied first, so that no offset is newer than the ranges that it is held against.
+            header = self.journal.memory.header
+            copy = replace(
+                header, log_offsets={**header.log_offsets}, log_digests={**header.log_digests}
+            )
+            ranges = await offset_ranges(self.kafka, self.kafka.events_topic)
+            loss = await find_log_loss(self.kafka, copy, ranges)
+
+
+@contextlib.asynccontextmanager
+async def open_term(kafka: Kafka, cluster: str) -> AsyncIterator[Term]:
+    async with kafka.producer(f"watcher.{cluster}") as producer:
+        log_ranges = await offset_ranges(kafka, kafka.events_topic)
+        memory, loss = await restore_memory(kafka, cluster, log_ranges)
+        journal = Journal(memory)
+        yield Term(kafka, journal, Publisher(kafka, producer, journal), log_ranges, loss)
+
+
+async def retire_cluster(kafka: Kafka, cluster: str, force: bool) -> None:
+    """Untrack all of a cluster's objects. A watcher that starts for it later undoes this."""
+    check_cluster_name(cluster)
+    await ensure_topics(kafka, events_topic(kafka), state_topic(kafka))
+    async with open_term(kafka, cluster) as term:
+        journal, memory = term.journal, term.journal.memory
+        header = memory.header
+        if header.reported_at is None and not force:
+            raise UserError(
+                f"no watcher has reported for a cluster named {cluster!r}; "
+                "if Kafka has lost its reports, add --force"
+            )
+        memory.new_epoch(journal.now)
+        journal.untrack_all(list(memory.objects()), RETIRED)
+        for key, checkpoint in memory.checkpoints.items():
+            checkpoint.broken = RETIRED
+            memory.keep_checkpoint(key, checkpoint)
+        header.statement, header.holder = [], None
+        # Reaches the objects that only the database remembers.
+        for partition in range(header.partitions):
+            call = RollCall(partition=partition, partitions=header.partitions, uncovered=RETIRED)
+            journal.call_roll(call)
+        journal.report(Coverage(partitions=header.partitions, retired=True))
+        await term.publisher.commit()

@@ -1,0 +1,1 @@
+"""Step 3: an object, as its engine reads it, to the data of an event."""

@@ -1,0 +1,77 @@
+"""Completes what an engine read, masks its text, and holds it within the contract's limits."""
+
+from itertools import islice, starmap
+
+from runwake_schemas import LIST_LIMIT, NAME_LIMIT, Run, Schedule, Task, Volume
+from runwake_watcher.decode.kubernetes_types import Fields, Metadata, Object
+from runwake_watcher.engines.contract import AnyEngine
+from runwake_watcher.masking import safe_label, safe_text, safe_word
+
+
+def complete_run(run: Run, metadata: Metadata, labels_chosen: bool = False) -> Run:
+    labels = run.labels if labels_chosen else metadata.labels
+    run.labels = dict(starmap(safe_label, islice(labels.items(), 2 * LIST_LIMIT)))
+    run.owner = metadata.owner()
+    run.created_at = metadata.creation_timestamp
+    run.deletion_requested_at = metadata.deletion_timestamp
+    run.orphaning = "orphan" in metadata.finalizers
+    run.phase = safe_word(run.phase)
+    run.reason = safe_word(run.reason)
+    run.message = safe_text(run.message)
+    run.engine_run_id = safe_text(run.engine_run_id, NAME_LIMIT)
+    run.display_name = safe_text(run.display_name, NAME_LIMIT)
+    return run
+
+
+def unreadable_run(engine: AnyEngine, cause: str) -> Run:
+    kind = engine.resource.kind
+    return Run(engine=engine.name, kind=kind, state="pending", unreadable=cause)
+
+
+def complete_task(task: Task) -> Task:
+    task.name = safe_text(task.name, NAME_LIMIT)
+    task.group = task.group and safe_text(task.group)
+    task.phase = safe_word(task.phase)
+    task.reason = task.reason and safe_word(task.reason)
+    task.message = task.message and safe_text(task.message)
+    task.pods = _names(task.pods)
+    task.rejected = task.rejected and _names(task.rejected)
+    task.made_claims = task.made_claims and _names(task.made_claims)
+    return task
+
+
+def _names(names: tuple[str, ...]) -> tuple[str, ...]:
+    if not names or (len(names) == 1 and len(names[0]) <= NAME_LIMIT):
+        return names
+    return tuple(name for name in names[-LIST_LIMIT:] if len(name) <= NAME_LIMIT)
+
+
+def complete_schedule(schedule: Schedule, metadata: Metadata) -> Schedule:
+    schedule.when = safe_text(schedule.when)
+    schedule.message = safe_text(schedule.message)
+    schedule.created_at = metadata.creation_timestamp
+    schedule.deletion_requested_at = metadata.deletion_timestamp
+    return schedule
+
+
+class ClaimSpec(Fields, frozen=True):
+    storage_class_name: str | None = None
+
+
+class ClaimStatus(Fields, frozen=True):
+    phase: str | None = None
+
+
+class Claim(Object, frozen=True):
+    spec: ClaimSpec = ClaimSpec()
+    status: ClaimStatus = ClaimStatus()
+
+
+def read_claim(claim: Claim) -> Volume:
+    return Volume(
+        phase=safe_word(claim.status.phase),
+        storage_class=safe_text(claim.spec.storage_class_name, NAME_LIMIT),
+        owner=claim.metadata.owner(),
+        created_at=claim.metadata.creation_timestamp,
+        deletion_requested_at=claim.metadata.deletion_timestamp,
+    )

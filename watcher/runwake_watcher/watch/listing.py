@@ -1,0 +1,171 @@
+"""A complete list of one scope, held against the memory.
+
+An object counts as deleted only if a complete list of the same cluster lacks it.
+"""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from datetime import UTC, datetime
+from math import inf
+
+import aiohttp
+
+from runwake_runtime.kubernetes.client import JSON, Kubernetes
+from runwake_schemas import CLUSTER_REPLACED, LEFT_SELECTOR, Gap
+from runwake_watcher import metrics
+from runwake_watcher.decode.decoder import Page, decode_page
+from runwake_watcher.decode.kubernetes_types import Metadata
+from runwake_watcher.publish.inventory import UNSENT
+from runwake_watcher.publish.publisher import Publisher
+from runwake_watcher.watch.cluster_identity import HISTORY_REWRITTEN
+from runwake_watcher.watch.coverage import Reporter
+from runwake_watcher.watch.progress import Progress
+
+PAGE_BYTES = 2**21
+PAGE_BYTES_LIMIT = 16 * PAGE_BYTES
+# Objects in a page.
+FEWEST, MOST = 5, 1000
+METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+
+
+async def pages(
+    kubernetes: Kubernetes, path: str, selector: str | None, accept: str = JSON
+) -> AsyncIterator[Page]:
+    """The pages of one snapshot, each of about the same size in bytes."""
+    limit, token = 20, None
+    while True:
+        query = {"limit": limit, "continue": token, "labelSelector": selector}
+        async with kubernetes.open("GET", path, query, accept=accept) as response:
+            body = await _read_at_most(response, PAGE_BYTES_LIMIT if limit > FEWEST else inf)
+        if body is None:  # Large objects came after small ones.
+            limit = FEWEST
+            continue
+        page = decode_page(body)
+        yield page
+        if not (token := page.metadata.next_page):
+            return
+        if page.items:
+            limit = min(max(PAGE_BYTES * len(page.items) // len(body), FEWEST), MOST)
+
+
+async def _read_at_most(response: aiohttp.ClientResponse, limit: float) -> bytes | None:
+    chunks, size = [], 0
+    async for chunk in response.content.iter_any():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > limit:
+            return None
+    return b"".join(chunks)
+
+
+class Lister:
+    """For one list."""
+
+    def __init__(
+        self, progress: Progress, kubernetes: Kubernetes, publisher: Publisher, reporter: Reporter
+    ) -> None:
+        self._progress, self._checkpoint, self._scope = (
+            progress,
+            progress.checkpoint,
+            progress.scope,
+        )
+        self._kubernetes, self._publisher, self._reporter = kubernetes, publisher, reporter
+        self._recorder, self._journal = self._scope.recorder, self._scope.recorder.journal
+        self._path = self._recorder.resource.path(self._scope.namespace)
+        self._restating = self._checkpoint.restate or progress.first_list
+        self._missing: set[str] = set()
+        self._witness: tuple[str, int] | None = None
+        self._found_news = False
+
+    async def run(self, reach: Callable[[int], Awaitable[None]]) -> None:
+        """`reach` is given the list's revision before any of the list is used."""
+        progress, began, revision = self._progress, datetime.now(UTC), None
+        progress.listed_at = progress.unread = None
+        progress.passed_over.clear()
+        async for page in pages(self._kubernetes, self._path, self._scope.selector):
+            if revision is None:
+                revision = page.metadata.resource_version
+                await reach(int(revision))
+                self._missing = {uid for _, uid, _ in self._scope.objects()}
+            self._take(page, revision)
+            await self._publisher.offer()
+        assert revision
+        await self._settle_missing(revision)
+        self._finish(int(revision), began)
+        await self._publisher.offer()
+
+    def _take(self, page: Page, revision: str) -> None:
+        journal, recorder = self._journal, self._recorder
+        journal.begin()
+        journal.restated, before = self._restating, journal.waiting
+        for item in page.items or ():
+            source = recorder.decoder.item(item)
+            metadata, uid = source.metadata, source.metadata.uid
+            self._missing.discard(uid)
+            written_at = int(metadata.resource_version)
+            if self._witness is None or written_at > self._witness[1]:
+                self._witness = uid, written_at
+            if self._restating:
+                journal.backfill = self._may_be_old(metadata)
+                if entry := recorder.entries.get(uid):
+                    entry.fingerprint = UNSENT
+            recorder.record(source, revision, False)
+            if uid not in recorder.entries:
+                owner = metadata.controller()
+                self._progress.pass_over(uid, owner.uid if owner and owner.controller else None)
+        self._found_news |= not self._restating and journal.waiting > before
+
+    def _may_be_old(self, metadata: Metadata) -> bool:
+        """What was created since the scope was last seen is news to every reader."""
+        checkpoint, created = self._checkpoint, metadata.creation_timestamp
+        last_seen = checkpoint.complete_at or checkpoint.observed_at
+        if checkpoint.broken == CLUSTER_REPLACED or not (last_seen and created):
+            return True
+        # Kubernetes gives whole seconds.
+        return created < last_seen.replace(microsecond=0)
+
+    async def _settle_missing(self, revision: str) -> None:
+        """Under a selector an object may only have lost a label; then it becomes untracked."""
+        journal, recorder = self._journal, self._recorder
+        unselected = set()
+        if self._scope.selector:
+            async for page in pages(self._kubernetes, self._path, None, METADATA_ONLY):
+                unselected |= {
+                    recorder.decoder.item(each).metadata.uid for each in page.items or ()
+                }
+            unselected -= recorder.entries.keys() - self._missing
+        for uid in unselected:
+            self._progress.pass_over(uid, uid)
+        for uid in sorted(self._missing):
+            journal.begin()
+            if uid in unselected:
+                journal.untrack(recorder.key, uid, LEFT_SELECTOR, revision)
+                journal.memory.forget(recorder.key, uid)
+            else:
+                journal.vanish(recorder.key, uid, revision)
+            await self._publisher.offer()
+
+    def _finish(self, revision: int, began: datetime) -> None:
+        progress, checkpoint = self._progress, self._checkpoint
+        self._journal.begin()
+        # A watch that had caught up with the list leaves it nothing new to show.
+        surprised = progress.can_resume and (self._found_news or bool(self._missing))
+        if checkpoint.broken and checkpoint.observed_at:
+            self._report_gap(checkpoint.broken, checkpoint.complete_at or checkpoint.observed_at)
+        elif surprised:
+            self._report_gap(HISTORY_REWRITTEN, None)
+        if self._restating or checkpoint.broken:
+            progress.listed_at = revision
+        else:
+            progress.passed_over.clear()
+        checkpoint.broken, checkpoint.doubted, checkpoint.witness = None, False, self._witness
+        progress.complete_until(began)
+        progress.advance(revision)
+        metrics.LISTS.labels(self._recorder.resource.name).inc()
+        if self._restating:
+            self._reporter.changed()
+
+    def _report_gap(self, reason: str, since: datetime | None) -> None:
+        resource, namespace = self._recorder.resource.name, self._scope.namespace
+        now = self._journal.now
+        self._reporter.gap(
+            Gap(resource=resource, namespace=namespace, reason=reason, since=since, until=now)
+        )
