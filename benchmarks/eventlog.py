@@ -12,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 from benchmarks.results import require_equal
 from benchmarks.streams import Account
 from runwake.local.blocking import run_blocking
-from runwake_runtime.kafka.client import Kafka, Record, send_records
+from runwake_runtime.kafka.client import Kafka, KafkaRecord, send_records
 from runwake_runtime.kafka.ranges import offset_ranges, read_ranges
 from runwake_runtime.kafka.topics import ensure_topics, events_topic
 from runwake_schemas import HEADERS, partition_for
@@ -23,7 +23,7 @@ def create_log(kafka: Kafka) -> None:
     run_blocking(ensure_topics(kafka, events_topic(kafka)))
 
 
-def fill_log(kafka: Kafka, records: Iterable[Record]) -> int:
+def fill_log(kafka: Kafka, records: Iterable[KafkaRecord]) -> int:
     """Write as the watcher does under a backlog, and return the count."""
     topic, unsent = events_topic(kafka), iter(records)
 

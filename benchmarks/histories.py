@@ -1,4 +1,4 @@
-"""Event logs of many runs at once, made by the watcher's own recorders from the recordings."""
+"""Event logs of many runs at once, made by the watcher's own differs from the recordings."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

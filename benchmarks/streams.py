@@ -77,7 +77,7 @@ class Script:
 
     def description(self) -> dict[str, object]:
         root = "apis" if "/" in self.api_version else "api"
-        resource = OfflineWatcher().recorders[self.api_version.rpartition("/")[0], self.kind]
+        resource = OfflineWatcher().differs[self.api_version.rpartition("/")[0], self.kind]
         return {
             "path": f"/{root}/{self.api_version}/{resource.resource.plural}",
             "apiVersion": self.api_version,

@@ -1,6 +1,6 @@
 """Counts sizes and writes. A write is meaningful exactly when the watcher would publish it.
 
-Memory holds a few numbers per live object, and a fixed budget of compressed earlier versions.
+Inventory holds a few numbers per live object, and a fixed budget of compressed earlier versions.
 """
 
 import heapq
@@ -15,7 +15,7 @@ from msgspec import Raw
 
 from runwake.churn.lifetimes import TIME_TO_LIVE, stays_for_good
 from runwake.churn.writes import Write, describe_write
-from runwake_watcher.publish.diffing import Recorder
+from runwake_watcher.publish.diffing import Differ
 
 VERSIONS_BYTES = 64 * 2**20
 NAMES_PER_TALLY = 100
@@ -80,26 +80,26 @@ class Versions:
 class Meter:
     """One resource in one namespace or in all. `seconds` is for how long its writes were seen."""
 
-    def __init__(self, recorder: Recorder, versions: Versions) -> None:
-        self.resource = recorder.resource
+    def __init__(self, differ: Differ, versions: Versions) -> None:
+        self.resource = differ.resource
         self.objects: dict[str, Stored] = {}
         self.departed: list[Stored] = []
         self.writes: defaultdict[str, Writes] = defaultdict(Writes)
         """By namespace."""
         self.seconds = 0.0
-        self._recorder, self._versions = recorder, versions
+        self._differ, self._versions = differ, versions
 
     def listed(self, raw: Raw) -> str:
         """Returns the object's uid."""
-        source = self._recorder.decoder.item(raw)
-        self._record(source, deleted=False)
+        source = self._differ.decoder.item(raw)
+        self._diff(source, deleted=False)
         self._store(source.metadata, raw)
         return str(source.metadata.uid)
 
     def written(self, source: Any, raw: Raw) -> None:
         uid = source.metadata.uid
-        news = self._record(source, deleted=False)
-        judged = uid in self._recorder.entries
+        news = self._diff(source, deleted=False)
+        judged = uid in self._differ.entries
         write = describe_write(self._versions.take(uid), _parsed(raw))
         stored = self._store(source.metadata, raw)
         stored.writes = stored.writes or Writes()
@@ -107,7 +107,7 @@ class Meter:
             writes.add(stored.size, write, judged, news)
 
     def deleted(self, source: Any) -> None:
-        self._record(source, deleted=True)
+        self._diff(source, deleted=True)
         self.forget(source.metadata.uid)
 
     def forget(self, uid: str) -> None:
@@ -118,16 +118,16 @@ class Meter:
         if len(self.departed) > 2 * DEPARTED_KEPT:
             self.departed = heapq.nlargest(DEPARTED_KEPT, self.departed, key=Stored.rewritten)
 
-    def _record(self, source: Any, deleted: bool) -> bool:
-        journal = self._recorder.journal
-        self._recorder.record(source, source.metadata.resource_version, deleted)
-        journal.memory.take_records()
-        return bool(journal.take())
+    def _diff(self, source: Any, deleted: bool) -> bool:
+        buffer = self._differ.buffer
+        self._differ.diff(source, source.metadata.resource_version, deleted)
+        buffer.inventory.take_records()
+        return bool(buffer.take())
 
     def _store(self, metadata: Any, raw: Raw) -> Stored:
         uid, resource = metadata.uid, self.resource.name
         stored = self.objects.setdefault(uid, Stored(metadata.namespace, metadata.name))
-        entry = self._recorder.entries.get(uid)
+        entry = self._differ.entries.get(uid)
         finished = resource in TIME_TO_LIVE and entry is not None and entry.ending is not None
         stored.size = len(raw)
         stored.without_ttl = finished and stays_for_good(resource, _parsed(raw))

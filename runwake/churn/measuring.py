@@ -12,9 +12,9 @@ from runwake_runtime.kubernetes.client import Kubernetes, RefusedError
 from runwake_watcher.decode.decoder import Decoder, Lines, decode_page
 from runwake_watcher.engines import built_in_schedulers
 from runwake_watcher.engines.contract import AnyEngine
-from runwake_watcher.publish.diffing import Recorder, all_recorders
-from runwake_watcher.publish.event_buffer import Journal
-from runwake_watcher.publish.inventory import Memory
+from runwake_watcher.publish.diffing import Differ, all_differs
+from runwake_watcher.publish.event_buffer import EventBuffer
+from runwake_watcher.publish.inventory import Inventory
 from runwake_watcher.watch.probes import served_verbs
 from runwake_watcher.watch.state_machine import OVERDUE_SECONDS, WATCH_SECONDS
 
@@ -36,13 +36,13 @@ class Sampler:
     """Feeds one meter. After a `list` that succeeded, `watch` runs until it is cancelled."""
 
     def __init__(
-        self, kubernetes: Kubernetes, recorder: Recorder, namespace: str | None, versions: Versions
+        self, kubernetes: Kubernetes, differ: Differ, namespace: str | None, versions: Versions
     ) -> None:
-        self.meter = Meter(recorder, versions)
+        self.meter = Meter(differ, versions)
         self.namespace = namespace
         self.fault: str | None = None
-        self._kubernetes, self._decode = kubernetes, recorder.decoder.item
-        self._path = recorder.resource.path(namespace)
+        self._kubernetes, self._decode = kubernetes, differ.decoder.item
+        self._path = differ.resource.path(namespace)
         self._revision = ""
         self._listed_at = 0.0
 
@@ -109,9 +109,9 @@ class Sampler:
 class Measurement:
     def __init__(self, kubernetes: Kubernetes, engines: Sequence[AnyEngine]) -> None:
         self._kubernetes = kubernetes
-        memory = Memory("churn")
-        memory.header.partitions = 1
-        self._recorders = all_recorders(Journal(memory), engines, built_in_schedulers())
+        inventory = Inventory("churn")
+        inventory.header.partitions = 1
+        self._differs = all_differs(EventBuffer(inventory), engines, built_in_schedulers())
         self._versions = Versions()
         self.listed = False
         self._samplers: list[Sampler] = []
@@ -147,11 +147,11 @@ class Measurement:
 
     async def _list_all(self, namespaces: Sequence[str]) -> None:
         """With no namespaces: the whole cluster, or else the context's own namespace."""
-        for recorder in self._recorders:
+        for differ in self._differs:
             for namespace in namespaces:
-                await self._list(recorder, namespace)
-            if not namespaces and not await self._list(recorder, None):
-                await self._list(recorder, self._kubernetes.own_namespace)
+                await self._list(differ, namespace)
+            if not namespaces and not await self._list(differ, None):
+                await self._list(differ, self._kubernetes.own_namespace)
         if not self._samplers:
             where = ", ".join(namespaces) or f"the cluster or in {self._kubernetes.own_namespace}"
             raise UserError(
@@ -159,9 +159,9 @@ class Measurement:
                 "name a namespace that it may read with --namespace"
             )
 
-    async def _list(self, recorder: Recorder, namespace: str | None) -> bool:
+    async def _list(self, differ: Differ, namespace: str | None) -> bool:
         """Returns False if that was forbidden."""
-        sampler = Sampler(self._kubernetes, recorder, namespace, self._versions)
+        sampler = Sampler(self._kubernetes, differ, namespace, self._versions)
         try:
             await sampler.list()
             self._samplers.append(sampler)
@@ -169,8 +169,8 @@ class Measurement:
             if error.status.code not in (403, 404):
                 raise
             # Authorization comes first, so a resource that is not installed can answer 403 too.
-            if error.status.code == 403 and await served_verbs(self._kubernetes, recorder.resource):
-                name = recorder.resource.name
+            if error.status.code == 403 and await served_verbs(self._kubernetes, differ.resource):
+                name = differ.resource.name
                 self._unlisted.append(Unread(name, namespace, "no permission to list"))
                 return False
         except ValueError as error:

@@ -43,7 +43,7 @@ class Advice(Struct):
     remedy: str
 
 
-class Report(Struct):
+class ChurnReport(Struct):
     """Ranked by bytes rewritten per hour and then by bytes stored; `largest`, by bytes stored."""
 
     seconds: float
@@ -85,7 +85,7 @@ class _Sum:
         return usage
 
 
-def build_report(meters: Sequence[Meter], unread: list[Unread], top: int) -> Report:
+def build_report(meters: Sequence[Meter], unread: list[Unread], top: int) -> ChurnReport:
     kinds: defaultdict[tuple[str, str], _Sum] = defaultdict(_Sum)
     namespaces: defaultdict[str, _Sum] = defaultdict(_Sum)
     for meter in meters:
@@ -104,7 +104,7 @@ def build_report(meters: Sequence[Meter], unread: list[Unread], top: int) -> Rep
     ]
     busiest = heapq.nlargest(top, everything, key=lambda pair: pair[1].rewritten())
     largest = heapq.nlargest(top, everything, key=lambda pair: pair[1].size)
-    return Report(
+    return ChurnReport(
         seconds=round(max(meter.seconds for meter in meters), 1),
         kinds=by_kind,
         namespaces=by_namespace[:top],

@@ -17,7 +17,7 @@ from runwake_runtime.errors import UserError, one_line
 if TYPE_CHECKING:
     from runwake_processor.replay.comparison import Difference
 
-Report = dict[str, Any]
+AuditReport = dict[str, Any]
 
 
 def audit(
@@ -82,14 +82,14 @@ def _print(lines: Iterable[str]) -> None:
             raise UserError(f"can't write the report: {error.strerror}") from error
 
 
-def _as_json(report: Report, differences: IO[str]) -> Iterator[str]:
+def _as_json(report: AuditReport, differences: IO[str]) -> Iterator[str]:
     yield json.dumps(report).removesuffix("}") + ', "differences": ['
     for number, line in enumerate(differences, 1):
         yield line.rstrip() + ("," if number < report["difference_count"] else "")
     yield "]}"
 
 
-def _as_text(report: Report, differences: IO[str]) -> Iterator[str]:
+def _as_text(report: AuditReport, differences: IO[str]) -> Iterator[str]:
     for each in map(json.loads, differences):
         row = " ".join(plain(each[part]) for part in ("table", "row", "name") if each[part])
         live, replayed = (

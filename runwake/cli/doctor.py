@@ -47,7 +47,7 @@ def doctor(
     import asyncio
 
     from runwake.doctor import examine
-    from runwake.doctor.cluster import Sight, check_cluster, check_reviewing
+    from runwake.doctor.cluster import WatcherScope, check_cluster, check_reviewing
     from runwake.doctor.database import check_database
     from runwake.doctor.kafka import check_log
     from runwake_processor.api.auth.settings import AccessSettings
@@ -57,9 +57,11 @@ def doctor(
     configure_logs("error")
     roles = ["watcher", "processor"] if role == "both" else [role]
     access = AccessSettings(clusters=options.names_from(auth_kubernetes), kubeconfig=kubeconfig)
-    sight = Sight(options.names_from(namespace), mapping or (), leader_election, lease_namespace)
+    scope = WatcherScope(
+        options.names_from(namespace), mapping or (), leader_election, lease_namespace
+    )
     areas = {
-        "Kubernetes": lambda: check_cluster(Kubernetes(kubeconfig, context), sight),
+        "Kubernetes": lambda: check_cluster(Kubernetes(kubeconfig, context), scope),
         "Kafka": lambda: check_log(
             options.kafka_from(kafka_servers, topic_prefix), roles, cluster, group
         ),

@@ -13,7 +13,7 @@ from runwake.cli.progress import INTERRUPTED, discard_output
 from runwake_runtime.errors import UserError
 
 if TYPE_CHECKING:
-    from runwake.event_log.reader import Entry
+    from runwake.event_log.reader import LogItem
 
 COLUMNS = [
     Column("TIME", "time", show=local_time),
@@ -112,7 +112,7 @@ def events(
         warn("no events match")
 
 
-def _print_records(batch: "list[Entry]") -> None:
+def _print_records(batch: "list[LogItem]") -> None:
     from runwake_processor.replay.exports import as_line
 
     if sys.stdout.isatty():
@@ -123,7 +123,7 @@ def _print_records(batch: "list[Entry]") -> None:
     sys.stdout.flush()
 
 
-def _row(entry: "Entry") -> dict[str, Any]:
+def _row(entry: "LogItem") -> dict[str, Any]:
     from runwake.event_log.summaries import describe
 
     return dict.fromkeys(column.key for column in COLUMNS) | describe(entry.event)

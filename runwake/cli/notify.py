@@ -75,8 +75,8 @@ def notify(
 
     from runwake.consumer import changes
     from runwake.notifier import service
-    from runwake.notifier.filters import Choice
-    from runwake.notifier.undelivered import UndeliveredRecord
+    from runwake.notifier.filters import Filters
+    from runwake.notifier.undelivered import UndeliveredTopic
     from runwake.notifier.webhook import Webhook, signing_key
     from runwake_runtime.lifecycle import run_until_signal
     from runwake_runtime.logs import configure_logs
@@ -91,7 +91,7 @@ def notify(
         start=start,
         accept_loss=accept_loss,
     )
-    record = UndeliveredRecord(kafka, group)
+    record = UndeliveredTopic(kafka, group)
     configure_logs(log_level)
     if list_undelivered:
         for entry in asyncio.run(record.read()):
@@ -112,7 +112,7 @@ def notify(
         delivered, left = asyncio.run(service.resend_undelivered(record, webhook))
         print(f"{delivered} delivered, {left} left")
         raise typer.Exit(1 if left else 0)
-    choice = Choice(
+    filters = Filters(
         cluster=cluster or (),
         namespace=namespace or (),
         engine=engine or (),
@@ -124,7 +124,7 @@ def notify(
         backfill=include_backfill,
         provisional=include_provisional,
     )
-    run_until_signal(service.run_notifier(kafka, group, feed, choice, webhook))
+    run_until_signal(service.run_notifier(kafka, group, feed, filters, webhook))
 
 
 def _secret(name: str, given: str | None, file: Path | None) -> str | None:

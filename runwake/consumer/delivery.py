@@ -9,7 +9,7 @@ from typing import TypeVar
 from aiokafka import ConsumerRecord
 
 from runwake.consumer.membership import Member, joined
-from runwake.consumer.offsets import Whereabouts, logger
+from runwake.consumer.offsets import GroupOffsets, logger
 from runwake.consumer.subscription import Subscription
 from runwake_runtime.errors import OutageError, one_line
 from runwake_runtime.kafka.groups import committed_offsets
@@ -50,16 +50,16 @@ async def _serve(
     subscription: Subscription, take: Take[T], offers: asyncio.Queue[Iterator[T] | None]
 ) -> None:
     await at_start(lambda: _check_access(subscription))
-    whereabouts = Whereabouts(subscription)
+    group_offsets = GroupOffsets(subscription)
     while True:
         try:
-            async with joined(subscription, whereabouts) as member:
+            async with joined(subscription, group_offsets) as member:
                 while True:
                     await member.settle()
                     deliveries = deque(await take(member))
                     while deliveries and not member.moved:
                         member.idle.clear()
-                        offers.put_nowait(_until_commit(deliveries, member, whereabouts))
+                        offers.put_nowait(_until_commit(deliveries, member, group_offsets))
                         try:
                             await offers.join()
                         finally:
@@ -71,13 +71,13 @@ async def _serve(
 
 
 def _until_commit(
-    deliveries: deque[Delivery[T]], member: Member, whereabouts: Whereabouts
+    deliveries: deque[Delivery[T]], member: Member, group_offsets: GroupOffsets
 ) -> Iterator[T]:
     commit_at = time.monotonic() + COMMIT_SECONDS
     while deliveries and not member.moved and time.monotonic() < commit_at:
         items, offsets = deliveries.popleft()
         yield from items
-        whereabouts.handled.update(offsets)
+        group_offsets.handled.update(offsets)
 
 
 async def _check_access(subscription: Subscription) -> None:

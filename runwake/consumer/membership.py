@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Iterable
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError, OffsetOutOfRangeError
 
-from runwake.consumer.offsets import Whereabouts
+from runwake.consumer.offsets import GroupOffsets
 from runwake.consumer.subscription import Subscription
 from runwake_runtime.kafka.client import KAFKA_FAULTS, REQUEST_SECONDS, STOP_SECONDS
 
@@ -29,8 +29,8 @@ GROUP = {
 class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     """While `moved`, fetched records are void. The caller clears `idle` around each handler."""
 
-    def __init__(self, consumer: AIOKafkaConsumer, whereabouts: Whereabouts) -> None:
-        self._consumer, self._whereabouts = consumer, whereabouts
+    def __init__(self, consumer: AIOKafkaConsumer, group_offsets: GroupOffsets) -> None:
+        self._consumer, self._group_offsets = consumer, group_offsets
         self._assigned = asyncio.Event()
         self._held: list[TopicPartition] = []
         self._checked_at = time.monotonic()
@@ -62,10 +62,10 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 continue
             self.moved, self._held = False, []
             assigned = sorted(self._consumer.assignment())
-            await self._whereabouts.locate([each.partition for each in assigned])
+            await self._group_offsets.locate([each.partition for each in assigned])
             if not self.moved:
                 for each in assigned:
-                    self._consumer.seek(each, self._whereabouts.handled[each.partition])
+                    self._consumer.seek(each, self._group_offsets.handled[each.partition])
                     self._consumer.resume(each)
                 self._held = assigned
                 # Even a new group's first offsets, so that what expires from now on is noticed.
@@ -89,7 +89,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         return [record for records in fetched.values() for record in records], ends
 
     async def commit(self, seconds: float = REQUEST_SECONDS) -> None:
-        handled, committed = self._whereabouts.handled, self._whereabouts.committed
+        handled, committed = self._group_offsets.handled, self._group_offsets.committed
         offsets = {
             each: handled[each.partition]
             for each in self._held
@@ -108,9 +108,9 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
 
 @contextlib.asynccontextmanager
-async def joined(subscription: Subscription, whereabouts: Whereabouts) -> AsyncIterator[Member]:
+async def joined(subscription: Subscription, group_offsets: GroupOffsets) -> AsyncIterator[Member]:
     async with subscription.kafka.consumer(group_id=subscription.group, **GROUP) as consumer:
-        member = Member(consumer, whereabouts)
+        member = Member(consumer, group_offsets)
         consumer.subscribe([subscription.topic], listener=member)
         try:
             yield member

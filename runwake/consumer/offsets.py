@@ -16,7 +16,7 @@ class LostRecordsError(UserError):
     """The topic no longer holds the records at which the group had stopped."""
 
 
-class Whereabouts:
+class GroupOffsets:
     """Per partition, the offset after what has been handled, and what Kafka knows of it.
 
     It outlives rebalances and outages, so work whose commit failed is not repeated here.

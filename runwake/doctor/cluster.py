@@ -30,7 +30,7 @@ ELECTING = ("get", "create", "update")
 
 
 @dataclass(frozen=True)
-class Sight:
+class WatcherScope:
     """The watcher's settings that decide which rights it needs."""
 
     namespaces: Sequence[str]
@@ -45,8 +45,8 @@ def watched_resources(mappings: Sequence[Path] = ()) -> list[Resource]:
     return [PODS, CLAIMS, *(each.resource for each in engines), *schedules]
 
 
-async def check_cluster(kubernetes: Kubernetes, sight: Sight) -> AsyncIterator[Check]:
-    resources = watched_resources(sight.mappings)
+async def check_cluster(kubernetes: Kubernetes, scope: WatcherScope) -> AsyncIterator[Check]:
+    resources = watched_resources(scope.mappings)
     async with kubernetes:
         try:
             served = [each for each in resources if await served_verbs(kubernetes, each)]
@@ -55,7 +55,7 @@ async def check_cluster(kubernetes: Kubernetes, sight: Sight) -> AsyncIterator[C
             yield Check("failed", str(error), fix)
             return
         yield Check("ok", f"connected to {kubernetes.server}")
-        for namespace in sight.namespaces or [""]:
+        for namespace in scope.namespaces or [""]:
             async for check in _check_reading(kubernetes, served, namespace):
                 yield check
         if absent := [each.name for each in resources if each not in served]:
@@ -66,8 +66,8 @@ async def check_cluster(kubernetes: Kubernetes, sight: Sight) -> AsyncIterator[C
                 "may not get the namespace kube-system, so the cluster is known only by its CA",
                 _grant(["get"], [NAMESPACES], "") + ", with resourceNames [kube-system]",
             )
-        if sight.leader_election:
-            home = lease_home(sight.lease_namespace, kubernetes.own_namespace, sight.namespaces)
+        if scope.leader_election:
+            home = lease_home(scope.lease_namespace, kubernetes.own_namespace, scope.namespaces)
             if verbs := await _refused(kubernetes, LEASES, ELECTING, home):
                 finding = f"may not hold a Lease in {home}, so only one replica may run"
                 yield Check("warning", finding, _grant(verbs, [LEASES], home))

@@ -31,7 +31,7 @@ POLL_MS = 200
 _AT_ONCE = datetime.min.replace(tzinfo=UTC)
 
 
-class Entry(NamedTuple):
+class LogItem(NamedTuple):
     """`event` is None for a subject that this version does not know."""
 
     record: bytes
@@ -71,9 +71,9 @@ class Browser:
     unreadable: int = 0
     _uids: set[str] = field(default_factory=set)
     # A pod names its run by uid alone, and may come before the event that tells the name.
-    _early: deque[Entry] = field(default_factory=lambda: deque(maxlen=EARLY_PODS))
+    _early: deque[LogItem] = field(default_factory=lambda: deque(maxlen=EARLY_PODS))
 
-    async def entries(self, follow: bool) -> AsyncGenerator[list[Entry], None]:
+    async def entries(self, follow: bool) -> AsyncGenerator[list[LogItem], None]:
         """What the log holds now, merged by time; then, with `follow`, whatever arrives."""
         ranges = await offset_ranges(self.kafka, self.kafka.events_topic)
         if self.selection.runs:
@@ -102,15 +102,15 @@ class Browser:
                     self._learn(entry.event)
         self.unreadable = 0
 
-    async def _merged(self, ranges: dict[int, range]) -> AsyncGenerator[list[Entry], None]:
+    async def _merged(self, ranges: dict[int, range]) -> AsyncGenerator[list[LogItem], None]:
         async with AsyncExitStack() as stack:
             readers = {
                 n: await stack.enter_async_context(aclosing(records_in(self.kafka, n, span)))
                 for n, span in ranges.items()
             }
-            queues: dict[int, deque[Entry]] = {n: deque() for n in ranges}
+            queues: dict[int, deque[LogItem]] = {n: deque() for n in ranges}
             heads = [(_AT_ONCE, n) for n in sorted(ranges)]
-            batch: list[Entry] = []
+            batch: list[LogItem] = []
             while heads:
                 _, partition = heapq.heappop(heads)
                 queue = queues[partition]
@@ -126,15 +126,15 @@ class Browser:
                     heapq.heappush(heads, (event.time if event else _AT_ONCE, partition))
             yield batch
 
-    def _decoded(self, records: list[LogRecord]) -> Iterator[Entry]:
+    def _decoded(self, records: list[LogRecord]) -> Iterator[LogItem]:
         for record in records:
             value = record.value or b""
             try:
-                yield Entry(value, decode_event(value))
+                yield LogItem(value, decode_event(value))
             except UnreadableError:
                 self.unreadable += 1
 
-    def _selected(self, records: list[LogRecord]) -> Iterator[Entry]:
+    def _selected(self, records: list[LogRecord]) -> Iterator[LogItem]:
         for entry in self._decoded(records):
             event = entry.event
             if uid := self._learn(event):

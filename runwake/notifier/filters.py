@@ -16,7 +16,7 @@ WORDS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choice:
+class Filters:
     """An empty filter passes everything. `run` holds shell patterns for the run's name."""
 
     cluster: Collection[str] = ()

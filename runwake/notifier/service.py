@@ -5,8 +5,8 @@ from contextlib import aclosing, asynccontextmanager
 
 import aiohttp
 
-from runwake.notifier.filters import Choice
-from runwake.notifier.undelivered import UndeliveredRecord, undelivered_topic
+from runwake.notifier.filters import Filters
+from runwake.notifier.undelivered import UndeliveredTopic, undelivered_topic
 from runwake.notifier.webhook import NotDeliveredError, Poster, Webhook
 from runwake_runtime.health import Readiness
 from runwake_runtime.kafka.client import Kafka
@@ -17,9 +17,9 @@ from runwake_schemas import Change
 
 
 async def run_notifier(
-    kafka: Kafka, group: str, feed: AsyncGenerator[Change, None], choice: Choice, webhook: Webhook
+    kafka: Kafka, group: str, feed: AsyncGenerator[Change, None], filters: Filters, webhook: Webhook
 ) -> None:
-    record, topic = UndeliveredRecord(kafka, group), undelivered_topic(kafka)
+    record, topic = UndeliveredTopic(kafka, group), undelivered_topic(kafka)
 
     async def give_up(change: Change, cause: str) -> None:
         async def note() -> None:
@@ -33,7 +33,7 @@ async def run_notifier(
     log.info("notifier started", group=group, format=webhook.format)
     async with _poster(webhook) as poster, aclosing(feed):
         async for change in feed:
-            if choice.wants(change):
+            if filters.wants(change):
                 try:
                     await poster.post(change)
                     log.debug("posted", change=change.id)
@@ -41,7 +41,7 @@ async def run_notifier(
                     await give_up(change, str(error))
 
 
-async def resend_undelivered(record: UndeliveredRecord, webhook: Webhook) -> tuple[int, int]:
+async def resend_undelivered(record: UndeliveredTopic, webhook: Webhook) -> tuple[int, int]:
     """Returns how many were delivered now, and how many are left."""
     entries, delivered = await record.read(), 0
     async with _poster(webhook) as poster:

@@ -21,7 +21,7 @@ def undelivered_topic(kafka: Kafka) -> Topic:
     return Topic(kafka.name("undelivered"), 1, {"cleanup.policy": "compact"})
 
 
-class UndeliveredRecord:
+class UndeliveredTopic:
     """One notifier group's part of the topic. A change is in it at most once."""
 
     def __init__(self, kafka: Kafka, group: str) -> None:

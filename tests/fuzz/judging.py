@@ -14,19 +14,19 @@ def judge(*bodies, secrets=()):
     """See each body and then the deletion of each. Returns the events from before the deletions."""
     watcher, bugs = OfflineWatcher(), _bugs()
     seen = [record for body in bodies for record in watcher.records("MODIFIED", body)]
-    state = [key + (value or b"") for key, value in watcher.memory.take_records()]
+    state = [key + (value or b"") for key, value in watcher.inventory.take_records()]
     last = {body["metadata"]["uid"]: body for body in bodies}.values()
     deletions = [record for body in last for record in watcher.records("DELETED", body)]
     assert _bugs() == bugs, "a bug was reported"
-    assert len(watcher.memory) == 0, "a deletion was missed"
+    assert len(watcher.inventory) == 0, "a deletion was missed"
     for record in seen + deletions + state:
         assert len(record) < BATCH_BYTES, "Kafka would refuse a record"
         for secret in secrets:
             assert secret.encode() not in record, f"a secret left in {record[:2000]}"
     events = [decode_event(record) for record in seen + deletions]
-    ledger, changes = fold(events)
-    assert all(run.facts.outcome for run in ledger.runs.values() if run.facts), "a run stays open"
-    for row in (*_rows(ledger), *map(rows.history_row, changes)):
+    folded, changes = fold(events)
+    assert all(run.facts.outcome for run in folded.runs.values() if run.facts), "a run stays open"
+    for row in (*_rows(folded), *map(rows.history_row, changes)):
         assert all(map(_fits_postgresql, row)), f"PostgreSQL would refuse {row!r:.2000}"
     return events[: len(seen)]
 
@@ -35,13 +35,13 @@ def _bugs():
     return sum(each.value for each in BUGS.collect()[0].samples if each.name.endswith("_total"))
 
 
-def _rows(ledger):
-    for run in ledger.runs.values():
+def _rows(folded):
+    for run in folded.runs.values():
         if run.facts:
             yield rows.run_row(run)
             yield from (rows.task_row(run, task) for task in run.tasks.values())
         yield from (rows.pod_row(run, attempt) for attempt in run.pods.values())
-    for objects in ledger.standalone.values():
+    for objects in folded.standalone.values():
         yield from map(rows.standalone_row, objects.values())
 
 

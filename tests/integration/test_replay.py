@@ -245,15 +245,15 @@ def test_following_shows_a_new_runs_early_pods_and_is_quiet_on_a_closed_pipe(sta
             env=child_environment(pipeline.env),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-        ) as follower:
+        ) as watch:
             try:
-                assert json.loads(follower.stdout.readline())["id"] == known.id
+                assert json.loads(watch.stdout.readline())["id"] == known.id
                 publish(kafka, [pod, run])
-                seen = [json.loads(follower.stdout.readline())["id"] for _ in range(2)]
+                seen = [json.loads(watch.stdout.readline())["id"] for _ in range(2)]
                 assert seen == [pod.id, run.id]
-                follower.stdout.close()
+                watch.stdout.close()
                 publish(kafka, [run])
-                eventually(lambda: follower.poll() is not None)
-                assert follower.stderr.read() == b""
+                eventually(lambda: watch.poll() is not None)
+                assert watch.stderr.read() == b""
             finally:
-                follower.kill()
+                watch.kill()

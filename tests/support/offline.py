@@ -1,18 +1,18 @@
-"""The watcher's recorders and the processor's fold, joined without any server."""
+"""The watcher's differs and the processor's fold, joined without any server."""
 
 import json
 import lzma
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from runwake_processor.fold.batch import Ledger
+from runwake_processor.fold.batch import BatchFold
 from runwake_processor.store import rows
 from runwake_schemas import decode_event
 from runwake_watcher.engines import built_in_engines, built_in_schedulers
 from runwake_watcher.mappings import load_engines
-from runwake_watcher.publish.diffing import all_recorders
-from runwake_watcher.publish.event_buffer import Journal
-from runwake_watcher.publish.inventory import Memory
+from runwake_watcher.publish.diffing import all_differs
+from runwake_watcher.publish.event_buffer import EventBuffer
+from runwake_watcher.publish.inventory import Inventory
 
 RECORDINGS = Path(__file__).parents[1] / "recordings"
 ENGINES = [*built_in_engines(), *load_engines([])]
@@ -31,28 +31,26 @@ def recording(name):
 
 class OfflineWatcher:
     def __init__(self, cluster="test"):
-        self.memory = Memory(cluster)
-        self.memory.header.partitions = 1
-        self.journal = Journal(self.memory)
-        self.journal.now = datetime(2027, 1, 1, tzinfo=UTC)
-        self.recorders = {
-            (recorder.resource.group, recorder.resource.kind): recorder
-            for recorder in all_recorders(self.journal, ENGINES, built_in_schedulers())
+        self.inventory = Inventory(cluster)
+        self.inventory.header.partitions = 1
+        self.buffer = EventBuffer(self.inventory)
+        self.buffer.now = datetime(2027, 1, 1, tzinfo=UTC)
+        self.differs = {
+            (differ.resource.group, differ.resource.kind): differ
+            for differ in all_differs(self.buffer, ENGINES, built_in_schedulers())
         }
         self.revision = 0
 
     def records(self, action, body):
         """The log's records for one notice. An object without a revision gets the next one."""
-        recorder = self.recorders.get((body["apiVersion"].rpartition("/")[0], body["kind"]))
-        if recorder is None:
+        differ = self.differs.get((body["apiVersion"].rpartition("/")[0], body["kind"]))
+        if differ is None:
             return []
-        source = recorder.decoder.notice(
-            json.dumps({"type": action, "object": body}).encode()
-        ).object
+        source = differ.decoder.notice(json.dumps({"type": action, "object": body}).encode()).object
         self.revision = int(source.metadata.resource_version or self.revision + 1)
-        self.journal.now += timedelta(seconds=1)
-        recorder.record(source, str(self.revision), action == "DELETED")
-        return [value for _, value in self.journal.take().get(0, ())]
+        self.buffer.now += timedelta(seconds=1)
+        differ.diff(source, str(self.revision), action == "DELETED")
+        return [value for _, value in self.buffer.take().get(0, ())]
 
     def see(self, action, body):
         return [decode_event(record) for record in self.records(action, body)]
@@ -68,12 +66,12 @@ def events_of(notices):
 
 
 def fold(events):
-    """The ledger and the changes."""
-    ledger = Ledger()
-    return ledger, [change for event in events for change in ledger.apply(event)]
+    """The fold and its changes."""
+    folded = BatchFold()
+    return folded, [change for event in events for change in folded.apply(event)]
 
 
-def derived_rows(ledger):
+def derived_rows(folded):
     """Every row of every known run, without the facts, which count changes."""
     return {
         key: (
@@ -81,7 +79,7 @@ def derived_rows(ledger):
             sorted(rows.task_row(run, task)[:-1] for task in run.tasks.values()),
             sorted(rows.pod_row(run, attempt)[:-1] for attempt in run.pods.values()),
         )
-        for key, run in ledger.runs.items()
+        for key, run in folded.runs.items()
         if run.facts
     }
 
@@ -91,15 +89,17 @@ def interleaved(items, identity, random):
     queues = {}
     for item in reversed(items):
         queues.setdefault(identity(item), []).append(item)
-    turns = [identity(item) for item in items]
+    takeover = [identity(item) for item in items]
     style = random.randrange(3)
     if style == 0:
-        random.shuffle(turns)
+        random.shuffle(takeover)
     else:
         # Whole objects ahead of others, as when one watch lags far behind.
-        delays = {key: random.random() * len(turns) * style for key in queues}
-        turns = [key for _, key in sorted((n + delays[key], key) for n, key in enumerate(turns))]
-    return [queues[key].pop() for key in turns]
+        delays = {key: random.random() * len(takeover) * style for key in queues}
+        takeover = [
+            key for _, key in sorted((n + delays[key], key) for n, key in enumerate(takeover))
+        ]
+    return [queues[key].pop() for key in takeover]
 
 
 def with_duplicates(items, random):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from runwake.cli.output import csv_cell, plain, span
 from runwake_processor.causes import Evidence, explain
-from runwake_processor.query.observation import Report, observe
+from runwake_processor.query.observation import ClusterReport, observe
 from runwake_processor.query.outbox_stream import Cursor, Stretch
 from runwake_processor.query.views import Blocked, Gap, Pod, Run, Schedule, Task
 from runwake_runtime.errors import UserError
@@ -105,7 +105,7 @@ def test_a_cause_says_what_the_evidence_shows(evidence, kind, words):
 )
 def test_staleness(silence, status, watched, retired, stale):
     watch = Watch(resource="pods", status=status, namespace=watched)
-    report = Report("east", None, retired, NOW - silence * SECOND, [watch])
+    report = ClusterReport("east", None, retired, NOW - silence * SECOND, [watch])
 
     assert observe(report, NOW, "mine").stale is stale
 
@@ -175,6 +175,8 @@ def test_a_pulse_says_how_far_behind_the_record_is_unless_it_is_stale(
     pulsed_at = now - timedelta(seconds=silent_for)
     watches = [Watch(resource="pods", status="watching")]
     seen_until = pulsed_at - timedelta(seconds=4)
-    seen = observe(Report("east", None, False, pulsed_at, watches, True, whole, seen_until), now)
+    seen = observe(
+        ClusterReport("east", None, False, pulsed_at, watches, True, whole, seen_until), now
+    )
     assert (seen.stale, seen.behind_seconds) == (bool(problem), behind)
     assert (problem or "") in (seen.problem or "")

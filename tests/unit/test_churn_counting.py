@@ -39,28 +39,28 @@ def test_within_one_second_the_writer_is_the_manager_that_owns_the_change():
     assert describe_write(before, before | {"spec": 2}).manager == "kubectl"
 
 
-def write(meter, recorder, obj):
+def write(meter, differ, obj):
     raw = Raw(json.dumps(obj).encode())
-    source = recorder.decoder.item(raw)
+    source = differ.decoder.item(raw)
     meter.written(source, raw)
     return source
 
 
 def test_a_pod_of_no_run_is_counted_but_not_judged():
-    recorder = OfflineWatcher().recorders["", "Pod"]
-    meter = Meter(recorder, Versions())
-    write(meter, recorder, meta.stored(meta.POD.named("web", "server"), 1))
+    differ = OfflineWatcher().differs["", "Pod"]
+    meter = Meter(differ, Versions())
+    write(meter, differ, meta.stored(meta.POD.named("web", "server"), 1))
     assert (meter.writes["web"].count, meter.writes["web"].judged) == (1, 0)
 
 
 def test_objects_that_come_and_go_leave_totals_and_only_the_busiest_behind(monkeypatch):
     monkeypatch.setattr(counting, "DEPARTED_KEPT", 5)
-    recorder = OfflineWatcher().recorders["kubeflow.org", "ScheduledWorkflow"]
-    meter = Meter(recorder, Versions())
+    differ = OfflineWatcher().differs["kubeflow.org", "ScheduledWorkflow"]
+    meter = Meter(differ, Versions())
     for number in range(100):
         schedule = schedules.scheduled_workflow("a", f"s{number}", 9000 if number == 3 else 0)
-        meter.deleted(write(meter, recorder, meta.stored(schedule, number + 1)))
-    assert (meter.writes["a"].count, meter.objects, recorder.entries) == (100, {}, {})
+        meter.deleted(write(meter, differ, meta.stored(schedule, number + 1)))
+    assert (meter.writes["a"].count, meter.objects, differ.entries) == (100, {}, {})
     assert len(meter.departed) <= 10
     assert "s3" in [each.name for each in meter.departed]
 

@@ -30,7 +30,7 @@ scenarios = pytest.mark.parametrize("name", EXPECTED)
 def watched(notices, cluster_uid="one"):
     """A watcher that has seen these, its events, and the objects that then exist."""
     watcher, events, existing = OfflineWatcher(), [], {}
-    watcher.memory.header.cluster_uid = watcher.memory.header.cluster_ca = cluster_uid
+    watcher.inventory.header.cluster_uid = watcher.inventory.header.cluster_ca = cluster_uid
     for notice in notices:
         events += watcher.see(notice["type"], notice["object"])
         existing[notice["object"]["metadata"]["uid"]] = notice["object"]
@@ -41,32 +41,32 @@ def watched(notices, cluster_uid="one"):
 
 def stated(watcher, objects, partitions=1, **fates):
     """The events of a statement. `fates` gives a subject's reason for not being listed."""
-    journal, events = watcher.journal, []
-    scopes = plan_scopes(list(watcher.recorders.values()), ENGINES, [], None)
+    buffer, events = watcher.buffer, []
+    scopes = plan_scopes(list(watcher.differs.values()), ENGINES, [], None)
     progress = [Progress(scope) for scope in scopes]
-    its_statement = statement.Statement(journal, progress)
+    its_statement = statement.Statement(buffer, progress)
     its_statement.begin([0])
-    journal.restated = True
-    for _, _, entry in watcher.memory.objects():
+    buffer.restated = True
+    for _, _, entry in watcher.inventory.objects():
         entry.fingerprint = UNSENT
     for body in objects:
         events += watcher.see("MODIFIED", body)
     for each in progress:
         each.watch.status = "absent"
-        if each.scope.recorder.subject in fates:
-            each.unread = fates[each.scope.recorder.subject]
+        if each.scope.differ.subject in fates:
+            each.unread = fates[each.scope.differ.subject]
         else:
             each.listed_at = 10**9
-    watcher.memory.header.partitions = partitions
+    watcher.inventory.header.partitions = partitions
     assert its_statement.call_roll()
-    records = [value for _, its in sorted(journal.take().items()) for _, value in its]
+    records = [value for _, its in sorted(buffer.take().items()) for _, value in its]
     return events + [decode_event(each) for each in records]
 
 
-def states(ledger):
+def states(folded):
     return {
         run.facts.name: f"{run.status.state}/{run.status.reason}"
-        for run in ledger.runs.values()
+        for run in folded.runs.values()
         if run.facts
     }
 
@@ -77,11 +77,11 @@ def test_a_statement_at_any_moment_changes_no_row_and_no_ending(name):
     _, all_events, _ = watched(notices)
     for moment in Random(name).sample(range(1, len(notices) + 1), min(4, len(notices))):
         watcher, events, existing = watched(notices[:moment])
-        ledger, _ = fold(events)
-        rows = derived_rows(ledger)
+        folded, _ = fold(events)
+        rows = derived_rows(folded)
         restated = stated(watcher, existing)
-        assert [change for event in restated for change in ledger.apply(event)] == []
-        assert derived_rows(ledger) == rows
+        assert [change for event in restated for change in folded.apply(event)] == []
+        assert derived_rows(folded) == rows
         later = [e for each in notices[moment:] for e in watcher.see(each["type"], each["object"])]
         outcomes = [
             [(change.task_id, change.state, change.reason) for change in fold(log)[1]]
@@ -110,8 +110,8 @@ def test_a_run_that_a_roll_call_misses_is_gone_only_if_a_list_proves_it(
 ):
     _, events, _ = watched(mid_run(name))
     forgetful, _, _ = watched([], cluster)
-    ledger, changes = fold(events + stated(forgetful, [], **fates))
-    assert list(states(ledger).values()) == [wanted]
+    folded, changes = fold(events + stated(forgetful, [], **fates))
+    assert list(states(folded).values()) == [wanted]
     assert len({change.id for change in changes}) == len(changes)
 
 
@@ -126,10 +126,10 @@ def test_each_object_is_judged_by_one_record_however_the_roll_call_is_split(monk
     kept = [each for each in existing[::2] if each["kind"] != "Pod" or is_owned(each)]
     log = stated(watched([])[0], kept, partitions=3)
     assert max(each.data.parts for each in log if isinstance(each, RollCallEvent)) > 1
-    ledger, _ = fold(events + log)
+    folded, _ = fold(events + log)
     objects = [
         facts
-        for run in ledger.runs.values()
+        for run in folded.runs.values()
         for facts in (run.facts, *(pod.facts for pod in run.pods.values()))
         if facts
     ]
@@ -143,9 +143,9 @@ def test_a_run_that_a_restore_brings_back_finished_gets_its_outcome():
     [job] = [copy.deepcopy(each) for each in existing if each["kind"] == "Job"]
     events += stated(watched([])[0], [])
     job["status"]["conditions"] = [{"type": "Failed", "status": "True"}]
-    watcher.memory.header.epoch = events[-1].epoch
-    ledger, _ = fold(events + stated(watcher, [job]))
-    assert list(states(ledger).values()) == ["failed/error"]
+    watcher.inventory.header.epoch = events[-1].epoch
+    folded, _ = fold(events + stated(watcher, [job]))
+    assert list(states(folded).values()) == ["failed/error"]
 
 
 @pytest.mark.parametrize(
@@ -161,8 +161,8 @@ def test_a_copy_of_a_pod_in_another_namespace_changes_nothing_whenever_it_comes(
     wanted = derived_rows(fold(events)[0])
     for seed in range(10):
         mixed = interleaved(events + copies, lambda each: each.subject, Random(seed))
-        ledger, changes = fold(mixed)
-        assert derived_rows(ledger) == wanted
+        folded, changes = fold(mixed)
+        assert derived_rows(folded) == wanted
         assert not [change for change in changes if change.state == "terminated"]
 
 

@@ -14,7 +14,7 @@ from runwake_runtime.bugs import BUGS
 from runwake_schemas import PodEvent, RunEvent, TaskEvent
 from runwake_watcher.decode.decoder import decode_page
 from runwake_watcher.engines import job
-from runwake_watcher.publish.diffing import RunRecorder
+from runwake_watcher.publish.diffing import RunDiffer
 from runwake_watcher.publish.inventory import UNSENT
 from tests.fuzz.judging import judge
 from tests.support.argo import id_of, node
@@ -210,7 +210,7 @@ def test_tasks_add_up_to_their_limit_over_versions():
 def test_tasks_that_were_due_again_are_sent_once_the_run_is_readable():
     watcher, body = OfflineWatcher(), workflow(node(".a"))
     watcher.see("ADDED", body)
-    watcher.recorders["argoproj.io", "Workflow"].entries["u"].fingerprint = UNSENT
+    watcher.differs["argoproj.io", "Workflow"].entries["u"].fingerprint = UNSENT
     watcher.see("MODIFIED", workflow("damaged"))
     assert [type(event) for event in watcher.see("MODIFIED", body)] == [TaskEvent, RunEvent]
 
@@ -309,7 +309,7 @@ def test_an_engines_own_error_is_reported_as_a_bug_without_the_objects_values(pa
 
     watcher, bugs = OfflineWatcher(), BUGS.labels("engine")._value.get
     engine, before = replace(job.ENGINE, **{part: faulty}), bugs()
-    watcher.recorders["batch", "Job"] = RunRecorder(watcher.journal, engine)
+    watcher.differs["batch", "Job"] = RunDiffer(watcher.buffer, engine)
     with capture_logs(processors=[format_exc_info]) as logs:
         [event] = watcher.see("ADDED", stored(meta.JOB))
     assert bugs() == before + 1

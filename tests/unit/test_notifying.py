@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from runwake.cli import app
 from runwake.consumer.wakeup_rules import is_worth_waking
-from runwake.notifier.filters import Choice
+from runwake.notifier.filters import Filters
 from runwake.notifier.formats import FORMATS
 from runwake.notifier.webhook import retry_after
 from runwake_runtime import logs
@@ -22,7 +22,7 @@ MAY_BE_RETRIED = OPEN | {"state": "failed"}
 
 
 @pytest.mark.parametrize(
-    ("choice", "fields", "wanted"),
+    ("filters", "fields", "wanted"),
     [
         ({}, {}, True),
         ({}, OPEN, True),
@@ -42,8 +42,8 @@ MAY_BE_RETRIED = OPEN | {"state": "failed"}
         ({"trigger": ["blocked"]}, {}, False),
     ],
 )
-def test_filters(choice, fields, wanted):
-    assert Choice(**choice).wants(a_change(**fields)) is wanted
+def test_filters(filters, fields, wanted):
+    assert Filters(**filters).wants(a_change(**fields)) is wanted
 
 
 @pytest.mark.parametrize(

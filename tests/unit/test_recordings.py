@@ -20,8 +20,8 @@ from tests.support.offline import (
 scenarios = pytest.mark.parametrize("name", EXPECTED)
 
 
-def assert_expected(name, ledger):
-    runs = {run.uid: run for run in ledger.runs.values() if run.facts}
+def assert_expected(name, folded):
+    runs = {run.uid: run for run in folded.runs.values() if run.facts}
     assert set(runs) == {expected["uid"] for expected in EXPECTED[name]}
     for expected in EXPECTED[name]:
         run = runs[expected["uid"]]

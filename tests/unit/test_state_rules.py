@@ -60,8 +60,8 @@ def play(steps):
         envelope = {"specversion": "1.0", "source": "/test", "cluster": "c", "epoch": 1}
         identity = {"id": str(number), "subject": uid, "name": uid, "revision": str(revision)}
         events.append(kind(time=NOON, **envelope, **identity, **fields))
-    ledger, changes = fold(events)
-    return ledger, ledger.runs["run", "c"], changes
+    folded, changes = fold(events)
+    return folded, folded.runs["run", "c"], changes
 
 
 TASKS = {
@@ -302,13 +302,13 @@ def test_pods_alone_make_no_run_and_no_change():
 def test_only_actionable_pod_transitions_are_changes():
     stages = ["created", "scheduled", "initializing", "starting"]
     steps = [*(pod(stage=stage) for stage in stages), pod(), pod(ready=True), pod(), pod(exit=OK)]
-    ledger, _, changes = play([run(), *steps, gone("p1")])
+    folded, _, changes = play([run(), *steps, gone("p1")])
     assert [(each.previous, each.state) for each in changes[1:]] == [
         (None, "pending"),
         ("pending", "running"),
         ("running", "succeeded"),
     ]
-    assert ledger.dropped == {
+    assert folded.dropped == {
         "scheduled": 1,
         "init_progress": 1,
         "container_creating": 1,

@@ -8,7 +8,7 @@ import pytest
 from runwake.simulation.objects import argo, meta
 from runwake_schemas import RunEvent, TaskEvent, decode_event
 from runwake_watcher.decode.decoder import Damaged, Lines, decode_page
-from runwake_watcher.publish.inventory import Memory
+from runwake_watcher.publish.inventory import Inventory
 from tests.support.offline import OfflineWatcher, fold, recording
 
 
@@ -67,20 +67,20 @@ def test_a_reopening_resends_what_remains_so_that_nothing_flickers():
 def test_a_transaction_holds_events_in_the_order_of_their_writes():
     watcher, body = OfflineWatcher(), workflow(0)
     for source, revision in ((body, "10"), (meta.stored(argo.pod(body, "n0"), 9), "9")):
-        recorder = watcher.recorders[source["apiVersion"].rpartition("/")[0], source["kind"]]
-        recorder.record(recorder.decoder.item(json.dumps(source).encode()), revision, False)
-    assert [decode_event(value).revision for _, value in watcher.journal.take()[0]] == ["9", "10"]
+        differ = watcher.differs[source["apiVersion"].rpartition("/")[0], source["kind"]]
+        differ.diff(differ.decoder.item(json.dumps(source).encode()), revision, False)
+    assert [decode_event(value).revision for _, value in watcher.buffer.take()[0]] == ["9", "10"]
 
 
 def test_the_memory_survives_its_own_records_and_empties_with_the_cluster():
-    watcher, stored = OfflineWatcher(), Memory("test")
+    watcher, stored = OfflineWatcher(), Inventory("test")
     notices = recording("argo/deleted-mid-run")
     for notice in notices:
         watcher.records(notice["type"], notice["object"])
-        for key, value in watcher.memory.take_records():
+        for key, value in watcher.inventory.take_records():
             stored.restore(key, value)
-        assert sorted(stored.objects()) == sorted(watcher.memory.objects())
-        assert (stored.tasks, len(stored)) == (watcher.memory.tasks, stored.header.size)
+        assert sorted(stored.objects()) == sorted(watcher.inventory.objects())
+        assert (stored.tasks, len(stored)) == (watcher.inventory.tasks, stored.header.size)
     assert len(stored) == 0
 
 
@@ -99,7 +99,7 @@ def test_lines_do_not_depend_on_where_chunks_end(seed):
 def test_an_object_nested_too_deeply_to_decode_keeps_its_identity():
     deep = '{"a":' * 9000 + '"]\\""' + "}" * 9000
     body = f'{{"metadata":{{"uid":"u","name":"deep"}},"spec":{{"unread":{deep}}}}}'
-    decoder = OfflineWatcher().recorders["argoproj.io", "Workflow"].decoder
+    decoder = OfflineWatcher().differs["argoproj.io", "Workflow"].decoder
     page = decode_page(f'{{"metadata":{{"resourceVersion":"1"}},"items":[{body}]}}'.encode())
     notice = decoder.notice(f'{{"type":"ADDED","object":{body}}}'.encode())
     assert decoder.item(page.items[0]).metadata.name == notice.object.metadata.name == "deep"
@@ -107,13 +107,13 @@ def test_an_object_nested_too_deeply_to_decode_keeps_its_identity():
 
 def test_an_error_in_a_watch_is_a_status_whatever_the_resource():
     status = {"kind": "Status", "metadata": {}, "status": "Failure", "code": 410}
-    for recorder in OfflineWatcher().recorders.values():
-        assert recorder.decoder.notice(meta.watch_line("ERROR", status)).object.code == 410
+    for differ in OfflineWatcher().differs.values():
+        assert differ.decoder.notice(meta.watch_line("ERROR", status)).object.code == 410
 
 
 def test_a_body_that_breaks_its_shape_is_damaged_and_names_the_field():
     body = meta.merged(workflow(0), {"status": {"startedAt": "x"}})
-    decoder = OfflineWatcher().recorders["argoproj.io", "Workflow"].decoder
+    decoder = OfflineWatcher().differs["argoproj.io", "Workflow"].decoder
     source = decoder.notice(meta.watch_line("ADDED", body)).object
     assert isinstance(source, Damaged)
     assert "startedAt" in source.cause

@@ -27,14 +27,14 @@ class Election:
         self._held: dict[str, Any] | None = None
         self._refused = False
 
-    async def claim(self) -> bool | None:
+    async def acquire(self) -> bool | None:
         """Take or renew the Lease. None means that it was refused, so it decides nothing now."""
         try:
-            holding = await self._claim()
+            holding = await self._acquire()
         except RefusedError as error:
             if error.status.code == 409:
                 self._held = None
-                return await self.claim()
+                return await self.acquire()
             if error.status.code not in (403, 404):
                 raise
             if not self._refused:
@@ -49,7 +49,7 @@ class Election:
         while True:
             await asyncio.sleep(RENEW_SECONDS)
             with contextlib.suppress(OutageError):
-                if await self.claim() is False:
+                if await self.acquire() is False:
                     return
 
     async def release(self) -> None:
@@ -59,7 +59,7 @@ class Election:
                 if lease and lease["spec"].get("holderIdentity") == self._identity:
                     await self._write(lease, "")
 
-    async def _claim(self) -> bool:
+    async def _acquire(self) -> bool:
         lease, self._held = self._held or await self._read(), None
         if lease and lease["spec"].get("holderIdentity") not in (None, "", self._identity):
             # Expiry is measured on our own clock, from when we last saw the Lease change.

@@ -1,4 +1,4 @@
-"""One term as the publisher: fence, load the memory, follow every scope until something is lost.
+"""One term as the publisher: fence, load the inventory, and watch until something is lost.
 
 A failure of Kafka ends the term, and so does a loss in the log or in the cluster's history. The
 next term starts from what Kafka holds, never from what this one believed, and publishes every
@@ -21,15 +21,15 @@ from runwake_runtime.kubernetes.client import Kubernetes
 from runwake_runtime.lifecycle import first_to_end
 from runwake_runtime.logs import log
 from runwake_schemas import CLUSTER_REPLACED, Coverage, RollCall
-from runwake_watcher.publish.event_buffer import Journal
-from runwake_watcher.publish.inventory_restore import LOG_EXPIRED, find_log_loss, restore_memory
+from runwake_watcher.publish.event_buffer import EventBuffer
+from runwake_watcher.publish.inventory_restore import LOG_EXPIRED, find_log_loss, restore_inventory
 from runwake_watcher.publish.publisher import Publisher
 from runwake_watcher.settings import check_cluster_name
 from runwake_watcher.watch.cluster_identity import ContinuityError
 from runwake_watcher.watch.coverage import Reporter
 from runwake_watcher.watch.progress import Progress
 from runwake_watcher.watch.scopes import Scope, adopt_scopes
-from runwake_watcher.watch.state_machine import Follower
+from runwake_watcher.watch.state_machine import ResourceWatch
 from runwake_watcher.watch.statement import Statement
 
 LOG_CHECK_SECONDS = 20
@@ -41,7 +41,7 @@ class Term:
     """`log_ranges` and `loss` are as the term found them."""
 
     kafka: Kafka
-    journal: Journal
+    buffer: EventBuffer
     publisher: Publisher
     log_ranges: dict[int, range]
     loss: str | None
@@ -50,21 +50,21 @@ class Term:
         self, scopes: Sequence[Scope], kubernetes: Kubernetes, readiness: Readiness
     ) -> None:
         """Returns when a new term is needed."""
-        header, expired = self.journal.memory.header, self.loss == LOG_EXPIRED
-        adopt_scopes(self.journal, scopes, None if expired else self.loss)
+        header, expired = self.buffer.inventory.header, self.loss == LOG_EXPIRED
+        adopt_scopes(self.buffer, scopes, None if expired else self.loss)
         progress = [Progress(scope) for scope in scopes]
-        statement = Statement(self.journal, progress)
+        statement = Statement(self.buffer, progress)
         if expired or not header.statement:
             log.info("publishing every object", cause=self.loss)
             statement.begin([self.log_ranges[n].stop for n in range(header.partitions)])
-        reporter = Reporter(self.journal, self.publisher, readiness, statement)
-        followers = [Follower(each, kubernetes, self.publisher, reporter) for each in progress]
+        reporter = Reporter(self.buffer, self.publisher, readiness, statement)
+        watches = [ResourceWatch(each, kubernetes, self.publisher, reporter) for each in progress]
         try:
             await first_to_end(
                 self.publisher.run(),
                 reporter.run(),
                 self._check_log(),
-                self._follow(scopes, followers),
+                self._follow(scopes, watches),
             )
         except asyncio.CancelledError:
             header.holder = None
@@ -72,17 +72,17 @@ class Term:
             raise
         await self.publisher.finish()
 
-    async def _follow(self, scopes: Sequence[Scope], followers: Sequence[Follower]) -> None:
+    async def _follow(self, scopes: Sequence[Scope], watches: Sequence[ResourceWatch]) -> None:
         try:
-            await first_to_end(*(follower.run() for follower in followers))
+            await first_to_end(*(watch.run() for watch in watches))
         except ContinuityError as error:
             log.warning("listing everything again", cause=error.reason)
-            memory = self.journal.memory
+            inventory = self.buffer.inventory
             if error.reason == CLUSTER_REPLACED:
-                self.journal.untrack_all(list(memory.objects()), error.reason)
-                memory.clear()
-                memory.header.cluster_uid = memory.header.cluster_ca = None
-            adopt_scopes(self.journal, scopes, error.reason)
+                self.buffer.untrack_all(list(inventory.objects()), error.reason)
+                inventory.clear()
+                inventory.header.cluster_uid = inventory.header.cluster_ca = None
+            adopt_scopes(self.buffer, scopes, error.reason)
             await self.publisher.commit()
 
     async def _check_log(self) -> None:
@@ -90,7 +90,7 @@ class Term:
         while not loss:
             await asyncio.sleep(LOG_CHECK_SECONDS)
             # Copied first, so that no offset is newer than the ranges that it is held against.
-            header = self.journal.memory.header
+            header = self.buffer.inventory.header
             copy = replace(
                 header, log_offsets={**header.log_offsets}, log_digests={**header.log_digests}
             )
@@ -102,9 +102,9 @@ class Term:
 async def open_term(kafka: Kafka, cluster: str) -> AsyncIterator[Term]:
     async with kafka.producer(f"watcher.{cluster}") as producer:
         log_ranges = await offset_ranges(kafka, kafka.events_topic)
-        memory, loss = await restore_memory(kafka, cluster, log_ranges)
-        journal = Journal(memory)
-        yield Term(kafka, journal, Publisher(kafka, producer, journal), log_ranges, loss)
+        inventory, loss = await restore_inventory(kafka, cluster, log_ranges)
+        buffer = EventBuffer(inventory)
+        yield Term(kafka, buffer, Publisher(kafka, producer, buffer), log_ranges, loss)
 
 
 async def retire_cluster(kafka: Kafka, cluster: str, force: bool) -> None:
@@ -112,22 +112,22 @@ async def retire_cluster(kafka: Kafka, cluster: str, force: bool) -> None:
     check_cluster_name(cluster)
     await ensure_topics(kafka, events_topic(kafka), state_topic(kafka))
     async with open_term(kafka, cluster) as term:
-        journal, memory = term.journal, term.journal.memory
-        header = memory.header
+        buffer, inventory = term.buffer, term.buffer.inventory
+        header = inventory.header
         if header.reported_at is None and not force:
             raise UserError(
                 f"no watcher has reported for a cluster named {cluster!r}; "
                 "if Kafka has lost its reports, add --force"
             )
-        memory.new_epoch(journal.now)
-        journal.untrack_all(list(memory.objects()), RETIRED)
-        for key, checkpoint in memory.checkpoints.items():
+        inventory.new_epoch(buffer.now)
+        buffer.untrack_all(list(inventory.objects()), RETIRED)
+        for key, checkpoint in inventory.checkpoints.items():
             checkpoint.broken = RETIRED
-            memory.keep_checkpoint(key, checkpoint)
+            inventory.keep_checkpoint(key, checkpoint)
         header.statement, header.holder = [], None
         # Reaches the objects that only the database remembers.
         for partition in range(header.partitions):
             call = RollCall(partition=partition, partitions=header.partitions, uncovered=RETIRED)
-            journal.call_roll(call)
-        journal.report(Coverage(partitions=header.partitions, retired=True))
+            buffer.call_roll(call)
+        buffer.report(Coverage(partitions=header.partitions, retired=True))
         await term.publisher.commit()

@@ -21,10 +21,10 @@ from runwake_watcher.election import Election
 from runwake_watcher.engines import built_in_engines, built_in_schedulers
 from runwake_watcher.leader import open_term
 from runwake_watcher.mappings import load_engines
-from runwake_watcher.publish.diffing import PODS, all_recorders
+from runwake_watcher.publish.diffing import PODS, all_differs
 from runwake_watcher.publish.inventory import Holder
 from runwake_watcher.settings import WatcherSettings, lease_home
-from runwake_watcher.takeover import Turns
+from runwake_watcher.takeover import Takeover
 from runwake_watcher.watch.scopes import describe_scope, plan_scopes
 
 
@@ -49,9 +49,9 @@ class Watcher:
             # A replica that restarts in its own place need not wait for its own Lease to expire.
             election = self._election(identity=address) if settings.leader_election else None
             scope = describe_scope(self._engines, settings.namespaces, settings.selector)
-            turns = Turns(settings, self._kubernetes, election, address, scope)
+            takeover = Takeover(settings, self._kubernetes, election, address, scope)
             try:
-                serve = functools.partial(self._serve, turns, election)
+                serve = functools.partial(self._serve, takeover, election)
                 await outlast_outages("publisher", serve, self._readiness)
             finally:
                 if election:
@@ -82,12 +82,12 @@ class Watcher:
         namespace = lease_home(settings.lease_namespace, own, settings.namespaces)
         return Election(self._kubernetes, namespace, name, identity)
 
-    async def _serve(self, turns: Turns, election: Election | None) -> None:
+    async def _serve(self, takeover: Takeover, election: Election | None) -> None:
         kafka = self._settings.kafka
         while True:
             await ensure_topics(kafka, events_topic(kafka), state_topic(kafka))
             # Asked before every term, so that a former leader does not fence its successor.
-            holder = await turns.wait(self._stand_by)
+            holder = await takeover.wait(self._stand_by)
             self._standing_by = False
             await first_to_end(self._lead(holder), *([election.hold()] if election else []))
 
@@ -101,10 +101,10 @@ class Watcher:
     async def _lead(self, holder: Holder) -> None:
         settings = self._settings
         async with open_term(settings.kafka, settings.cluster) as term:
-            log.info("leading", remembered=len(term.journal.memory))
-            term.journal.memory.header.holder = holder
-            recorders = all_recorders(term.journal, self._engines, built_in_schedulers())
-            scopes = plan_scopes(recorders, self._engines, settings.namespaces, settings.selector)
+            log.info("leading", remembered=len(term.buffer.inventory))
+            term.buffer.inventory.header.holder = holder
+            differs = all_differs(term.buffer, self._engines, built_in_schedulers())
+            scopes = plan_scopes(differs, self._engines, settings.namespaces, settings.selector)
             self._readiness.complain("kubernetes", "starting")
             self._readiness.clear("publisher")
             metrics.LEADER.set(1)

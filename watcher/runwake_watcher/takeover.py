@@ -31,7 +31,7 @@ MISTAKE_SECONDS = 5
 ROLLOUT_SECONDS = 30
 
 
-class Turns:
+class Takeover:
     def __init__(
         self,
         settings: WatcherSettings,
@@ -50,7 +50,7 @@ class Turns:
         known: Header | None = None
         is_twin = False
         while True:
-            elected = await self._election.claim() if self._election else None
+            elected = await self._election.acquire() if self._election else None
             lease = self._election.lease if self._election and elected else None
             own = Holder(self._process, self._address, lease, self._scope)
             # A twin that has lost the election has nothing to learn from Kafka.

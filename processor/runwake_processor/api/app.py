@@ -32,7 +32,7 @@ from runwake_processor.api.routes import (
     tasks,
     volumes,
 )
-from runwake_processor.query.outbox_stream import Feed
+from runwake_processor.query.outbox_stream import OutboxStream
 from runwake_processor.query.paging import provide_paging
 from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database
@@ -66,7 +66,7 @@ def build_app(database: Database, readiness: Readiness, gate: Gate) -> Litestar:
     async def lifespan(app: Litestar) -> AsyncIterator[None]:
         pool = await database.pool(POOL_SIZE)
         record = app.state.record = Record(database, pool)
-        app.state.feed = Feed(record)
+        app.state.feed = OutboxStream(record)
         try:
             async with gate.running(record):
                 yield

@@ -7,7 +7,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from runwake_processor.findings.model import Row
-from runwake_processor.query.observation import Report, observe, reports
+from runwake_processor.query.observation import ClusterReport, observe, reports
 from runwake_processor.query.reader import Reader, read_queries
 
 QUERIES = read_queries(__file__)
@@ -22,7 +22,7 @@ AFTERMATH = timedelta(hours=24)
 @dataclass(frozen=True)
 class Inquiry:
     reader: Reader
-    reports: dict[str, Report]
+    reports: dict[str, ClusterReport]
     now: datetime
     cluster: str | None = None
     namespace: str | None = None

@@ -14,7 +14,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 Row = Mapping[str, Any]
 
 
-class Position(NamedTuple):
+class SortKey(NamedTuple):
     rank: int
     since: Annotated[datetime, Meta(tz=True)]
     id: str
@@ -37,8 +37,8 @@ class Finding(Struct, kw_only=True):
     remedy: str
     evidence: dict[str, Any]
 
-    def order(self) -> Position:
-        return Position(KINDS.index(self.kind), self.since, self.id)
+    def order(self) -> SortKey:
+        return SortKey(KINDS.index(self.kind), self.since, self.id)
 
 
 def finding_id(*identity: str | None) -> str:

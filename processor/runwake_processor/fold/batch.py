@@ -8,7 +8,7 @@ from xxhash import xxh3_128_hexdigest
 
 from runwake_processor.fold.facts import ClusterFacts, ObjectFacts, ScheduleFacts, VolumeFacts
 from runwake_processor.fold.roll_call import Candidate, Roll
-from runwake_processor.fold.run_aggregate import DUPLICATE, RunRecord
+from runwake_processor.fold.run_aggregate import DUPLICATE, RunAggregate
 from runwake_schemas import (
     Change,
     CoverageEvent,
@@ -37,11 +37,11 @@ FACTS_OF: dict[type[Event], type[Standalone]] = {
 STANDALONE_OBJECTS: dict[str, type[Standalone]] = {"schedule": ScheduleFacts, "volume": VolumeFacts}
 
 
-class Ledger:
+class BatchFold:
     """`gaps` holds each new gap after its id and its cluster."""
 
     def __init__(self) -> None:
-        self.runs: dict[Key, RunRecord] = {}
+        self.runs: dict[Key, RunAggregate] = {}
         self.standalone: dict[type[Standalone], dict[Key, Standalone]] = {
             kind: {} for kind in FACTS_OF.values()
         }
@@ -79,10 +79,10 @@ class Ledger:
             facts.pulse = None
             self._add_gaps(facts, "log_lost", now)
 
-    def _run(self, uid: str, cluster: str) -> RunRecord:
+    def _run(self, uid: str, cluster: str) -> RunAggregate:
         run = self.runs.get((uid, cluster))
         if run is None:
-            run = self.runs[uid, cluster] = RunRecord(cluster, uid)
+            run = self.runs[uid, cluster] = RunAggregate(cluster, uid)
         return run
 
     def _apply_standalone(self, event: StandaloneEvent) -> None:

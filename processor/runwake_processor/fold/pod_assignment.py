@@ -11,7 +11,7 @@ ONLY_TASK = "main"
 
 
 @dataclass(slots=True, eq=False)
-class Member:
+class TaskAggregate:
     """A task. It has no `facts` if only pods show it, and no `status` until it is derived."""
 
     id: str
@@ -20,17 +20,17 @@ class Member:
     status: TaskStatus | None = None
 
 
-class Membership:
+class PodAssignment:
     def __init__(self) -> None:
-        self.tasks: dict[str, Member] = {}
+        self.tasks: dict[str, TaskAggregate] = {}
         self.pods: dict[str, Attempt] = {}
-        self._claims: dict[str, str] = {}
+        self._task_by_name: dict[str, str] = {}
         self._named: defaultdict[str, list[Attempt]] = defaultdict(list)
 
-    def task(self, task_id: str) -> Member:
+    def task(self, task_id: str) -> TaskAggregate:
         task = self.tasks.get(task_id)
         if task is None:
-            task = self.tasks[task_id] = Member(task_id)
+            task = self.tasks[task_id] = TaskAggregate(task_id)
         return task
 
     def index(self, attempt: Attempt) -> None:
@@ -38,28 +38,28 @@ class Membership:
             if attempt not in self._named[name]:
                 self._named[name].append(attempt)
 
-    def claim(self, task_id: str, names: tuple[str, ...]) -> list[Attempt]:
-        """Note a task's claims, and return the known pods that they may move."""
+    def assign_by_name(self, task_id: str, names: tuple[str, ...]) -> list[Attempt]:
+        """Note the pods that a task names, and return those known ones that this may move."""
         affected: list[Attempt] = []
         for name in names:
-            holder = self._claims.get(name)
+            holder = self._task_by_name.get(name)
             if holder is None or task_id < holder:
-                self._claims[name] = task_id
+                self._task_by_name[name] = task_id
                 affected += self._named.get(name, ())
         return affected
 
-    def place(self, attempt: Attempt, unmarked_pods: str) -> list[Member]:
+    def place(self, attempt: Attempt, unmarked_pods: str) -> list[TaskAggregate]:
         """Move a pod to its task if it is elsewhere, and return the tasks that this changed."""
         return self._put(attempt, self._task_id(attempt, unmarked_pods))
 
-    def expel(self, attempt: Attempt) -> list[Member]:
+    def expel(self, attempt: Attempt) -> list[TaskAggregate]:
         """Forget a pod, and return the task that this changed, if any."""
         del self.pods[attempt.facts.uid]
         for name in attempt.names():
             self._named[name].remove(attempt)
         return self._put(attempt, None)
 
-    def _put(self, attempt: Attempt, task_id: str | None) -> list[Member]:
+    def _put(self, attempt: Attempt, task_id: str | None) -> list[TaskAggregate]:
         if task_id == attempt.task_id:
             return []
         changed = []
@@ -75,8 +75,8 @@ class Membership:
 
     def _task_id(self, attempt: Attempt, unmarked_pods: str) -> str | None:
         for name in attempt.names():
-            if name in self._claims:
-                return self._claims[name]
+            if name in self._task_by_name:
+                return self._task_by_name[name]
         if attempt.mark.task_id is not None:
             return attempt.mark.task_id
         if unmarked_pods == "unclaimed":
@@ -84,7 +84,7 @@ class Membership:
         return ONLY_TASK if unmarked_pods == "one_task" else attempt.facts.uid
 
 
-def task_name(task: Member, run_name: str) -> str:
+def task_name(task: TaskAggregate, run_name: str) -> str:
     if task.facts:
         return task.facts.view.name
     first = task.attempts[0]

@@ -34,7 +34,7 @@ class Candidate(NamedTuple):
     engine: str | None = None
 
 
-class Verdict(NamedTuple):
+class Absence(NamedTuple):
     """With no reason to untrack it, the object is missing from the list at `revision`."""
 
     revision: str
@@ -47,7 +47,7 @@ class Roll:
         self._present = _digests(event.data.present)
         self._passed_over = _digests(event.data.passed_over)
 
-    def verdict(self, candidate: Candidate) -> Verdict | None:
+    def absence(self, candidate: Candidate) -> Absence | None:
         """None if the object is present, or this record does not speak for it."""
         call, digest = self._call, uid_digest(candidate.uid)
         key = record_key(self._event.cluster, candidate.key_uid)
@@ -59,22 +59,22 @@ class Roll:
             return None
         scopes = [scope for scope in call.scopes if _covers(scope, candidate)]
         if not scopes:
-            return Verdict("0", call.uncovered)
+            return Absence("0", call.uncovered)
         # Two resources may have one kind and engine. Then the one that proves less decides.
         scope = min(scopes, key=lambda each: (bool(each.revision), bool(each.untracked)))
         if scope.revision is None:
-            return Verdict("0", scope.untracked) if scope.untracked else None
+            return Absence("0", scope.untracked) if scope.untracked else None
         unfollowed = LEFT_SELECTOR if candidate.subject == "run" else call.uncovered
-        return Verdict(scope.revision, unfollowed if digest in self._passed_over else None)
+        return Absence(scope.revision, unfollowed if digest in self._passed_over else None)
 
     def event_for(self, candidate: Candidate, facts: ObjectFacts) -> Any:
         """The event that the watcher would have sent, had it remembered the object, or None."""
-        verdict = None if facts.deleted_at else self.verdict(candidate)
-        if verdict is None:
+        absence = None if facts.deleted_at else self.absence(candidate)
+        if absence is None:
             return None
-        untracked = verdict.untracked or (None if self._is_from_here(facts) else CLUSTER_REPLACED)
+        untracked = absence.untracked or (None if self._is_from_here(facts) else CLUSTER_REPLACED)
         call = self._event
-        if (untracked and facts.untracked) or facts.version >= (call.epoch, int(verdict.revision)):
+        if (untracked and facts.untracked) or facts.version >= (call.epoch, int(absence.revision)):
             return None
         return EVENT_TYPES[candidate.subject](
             specversion="1.0",
@@ -85,7 +85,7 @@ class Roll:
             action="MODIFIED" if untracked else "DELETED",
             cluster=call.cluster,
             epoch=call.epoch,
-            revision=verdict.revision,
+            revision=absence.revision,
             namespace=facts.namespace,
             name=facts.name,
             runuid=candidate.key_uid if candidate.subject == "pod" else None,

@@ -9,11 +9,16 @@ from xxhash import xxh3_128_hexdigest
 
 from runwake_processor.fold.attempts import Attempt, weigh_attempts
 from runwake_processor.fold.facts import PodFacts, RunFacts, TaskFacts
-from runwake_processor.fold.pod_assignment import Member, Membership, task_name
+from runwake_processor.fold.pod_assignment import PodAssignment, TaskAggregate, task_name
 from runwake_processor.fold.pods import ACTIONABLE, merge_pod, pod_blocked, pod_state
 from runwake_processor.fold.runs import RunContext, RunStatus, merge_run, run_context, run_status
 from runwake_processor.fold.tasks import TaskStatus, merge_task, task_status
-from runwake_processor.fold.triggers import attempt_news, run_news, task_news, unclaimed_news
+from runwake_processor.fold.triggers import (
+    attempt_trigger,
+    run_trigger,
+    task_trigger,
+    unclaimed_trigger,
+)
 from runwake_processor.fold.versions import FOLD_VERSION
 from runwake_schemas import (
     OUTCOMES,
@@ -31,7 +36,7 @@ DUPLICATE = "duplicate"
 E = TypeVar("E", bound=Envelope)
 
 
-class RunRecord(Membership):
+class RunAggregate(PodAssignment):
     """Pods and tasks may come before their run; they make no changes until it has come.
 
     `changes`, `expelled_pods` and the `unsaved_` collections grow until their reader clears them.
@@ -63,7 +68,7 @@ class RunRecord(Membership):
             self.status, self.context = run_status(run, run.view), run_context(run, run.view)
         for facts in tasks:
             self.task(facts.view.id).facts = facts
-            self.claim(facts.view.id, facts.pods)
+            self.assign_by_name(facts.view.id, facts.pods)
         for pod in pods:
             attempt = self.pods[pod.uid] = Attempt(pod)
             self._pod_namespaces.add(pod.namespace)
@@ -120,7 +125,7 @@ class RunRecord(Membership):
             event = self._no_backfill(event)
         self.namespace = self.namespace or event.namespace
         task.facts = merge_task(task.facts, event, version)
-        for other in self._move(self.claim(task.id, event.data.pods)):
+        for other in self._move(self.assign_by_name(task.id, event.data.pods)):
             if other is not task:
                 self._update(other, event)
         self.unsaved_tasks.add(task.id)
@@ -180,15 +185,15 @@ class RunRecord(Membership):
         for _, task in sorted(changed.items()):
             self._update(task, event)
 
-    def _move(self, attempts: Iterable[Attempt]) -> list[Member]:
-        changed: dict[Member, None] = {}
+    def _move(self, attempts: Iterable[Attempt]) -> list[TaskAggregate]:
+        changed: dict[TaskAggregate, None] = {}
         for attempt in attempts:
             for task in self.place(attempt, self.context.unmarked_pods):
                 changed[task] = None
                 self.unsaved_pods.add(attempt)
         return sorted(changed, key=lambda task: task.id)
 
-    def _derive(self, task: Member) -> TaskStatus | None:
+    def _derive(self, task: TaskAggregate) -> TaskStatus | None:
         """Bring a task's status up to date, and return the one that it had."""
         before, now = task.status, None
         if not task.facts and not task.attempts:
@@ -211,7 +216,7 @@ class RunRecord(Membership):
 
     def _update(
         self,
-        task: Member,
+        task: TaskAggregate,
         event: Envelope,
         attempt: Attempt | None = None,
         transition: str = "",
@@ -225,9 +230,9 @@ class RunRecord(Membership):
             self.unsaved_tasks.add(task.id)
         if now is None or self.facts is None:
             return False
-        trigger = task_news(before, now)
+        trigger = task_trigger(before, now)
         if trigger is None and attempt and transition in ACTIONABLE:
-            trigger = attempt_news(transition, attempt, now)
+            trigger = attempt_trigger(transition, attempt, now)
         if trigger is None:
             return False
         change = self._announce(event, "task", task.id, trigger, before, now.state)
@@ -242,14 +247,14 @@ class RunRecord(Membership):
         return True
 
     def _announce_run(self, event: RunEvent, before: RunStatus | None, now: RunStatus) -> None:
-        if trigger := run_news(before, now):
+        if trigger := run_trigger(before, now):
             change = self._announce(event, "run", "", trigger, before, now.state)
             change.reason, change.message = now.reason, now.disagreement or now.message
 
     def _announce_pod(
         self, event: PodEvent, attempt: Attempt, previous: State | None, transition: str
     ) -> bool:
-        trigger = unclaimed_news(transition, attempt)
+        trigger = unclaimed_trigger(transition, attempt)
         if trigger is None or self.facts is None:
             return False
         pod = attempt.facts

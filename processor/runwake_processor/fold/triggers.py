@@ -7,7 +7,7 @@ from runwake_processor.fold.tasks import TaskStatus
 from runwake_schemas import OUTCOMES, Trigger
 
 
-def run_news(before: RunStatus | None, now: RunStatus) -> Trigger | None:
+def run_trigger(before: RunStatus | None, now: RunStatus) -> Trigger | None:
     if before is not None and now.attempt != before.attempt:
         return "reopened"
     if before is None or now.state != before.state:
@@ -19,7 +19,7 @@ def run_news(before: RunStatus | None, now: RunStatus) -> Trigger | None:
     return "deleted" if now.deleted and not before.deleted else None
 
 
-def task_news(before: TaskStatus | None, now: TaskStatus) -> Trigger | None:
+def task_trigger(before: TaskStatus | None, now: TaskStatus) -> Trigger | None:
     if before is None or now.state != before.state:
         return "state"
     if not same_block(before.blocked, now.blocked):
@@ -31,7 +31,7 @@ def task_news(before: TaskStatus | None, now: TaskStatus) -> Trigger | None:
     return "confirmed" if before.provisional and not now.provisional else None
 
 
-def attempt_news(transition: str, attempt: Attempt, task: TaskStatus) -> Trigger | None:
+def attempt_trigger(transition: str, attempt: Attempt, task: TaskStatus) -> Trigger | None:
     """For an actionable pod transition that leaves its task's state as it was."""
     if attempt.repeat:
         return "repeat" if transition in ("seen", "started", "outcome") else None
@@ -46,7 +46,7 @@ def attempt_news(transition: str, attempt: Attempt, task: TaskStatus) -> Trigger
     return "deleting" if transition == "deleting" else None
 
 
-def unclaimed_news(transition: str, attempt: Attempt) -> Trigger | None:
+def unclaimed_trigger(transition: str, attempt: Attempt) -> Trigger | None:
     """A pod that no task claims is an engine's plumbing: only its troubles are news."""
     pod = attempt.facts
     if pod.outcome:

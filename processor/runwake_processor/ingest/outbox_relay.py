@@ -20,7 +20,7 @@ from runwake_processor.store.database import Connection, Database
 from runwake_processor.store.outbox import unpack_changes
 from runwake_processor.store.queries import load_queries
 from runwake_runtime.health import Readiness
-from runwake_runtime.kafka.client import Kafka, Record, send_records, transaction
+from runwake_runtime.kafka.client import Kafka, KafkaRecord, send_records, transaction
 from runwake_runtime.kafka.groups import committed_offsets
 from runwake_runtime.kafka.topics import changes_topic, ensure_topics
 from runwake_runtime.lifecycle import outlast_outages
@@ -171,7 +171,7 @@ class _Sender:
         kafka, producer = self._kafka, self._producer
         now_ms, count = time.time_ns() // 10**6, 0
 
-        def records(batches: list[tuple[int, bytes]], sent: int) -> Iterator[Record]:
+        def records(batches: list[tuple[int, bytes]], sent: int) -> Iterator[KafkaRecord]:
             nonlocal count
             for _, packed in batches:
                 # A restored database folds events again, and a batch may straddle the mark.

@@ -15,7 +15,7 @@ SILENCE_LIMIT_WITHOUT_PULSE = timedelta(seconds=150)
 BLIND = ("forbidden", "unreachable")
 
 
-class Report(Struct):
+class ClusterReport(Struct):
     """A watcher's newest report on what it can see, and how much of its log has been folded."""
 
     name: str
@@ -45,7 +45,7 @@ class Observation(Struct):
     cut_short: bool = False
 
 
-def observe(report: Report, now: datetime, namespace: str | None = None) -> Observation:
+def observe(report: ClusterReport, now: datetime, namespace: str | None = None) -> Observation:
     """Given a namespace, trouble with other namespaces does not count."""
     if report.retired:
         return Observation(report.name, report.reported_at, stale=False, retired=True)
@@ -70,15 +70,15 @@ def observe(report: Report, now: datetime, namespace: str | None = None) -> Obse
     return seen
 
 
-def is_silent(report: Report, now: datetime) -> bool:
+def is_silent(report: ClusterReport, now: datetime) -> bool:
     limit = SILENCE_LIMIT if report.pulsing else SILENCE_LIMIT_WITHOUT_PULSE
     return now - report.reported_at > limit
 
 
-async def reports(reader: Reader) -> list[Report]:
+async def reports(reader: Reader) -> list[ClusterReport]:
     """Only the clusters and watches that the caller may see."""
     sees = reader.visibility
-    found = await reader.all(Report, QUERIES["reports"])
+    found = await reader.all(ClusterReport, QUERIES["reports"])
     found = [report for report in found if sees.includes_part_of(report.name)]
     for report in found:
         report.cut_short = sees.cut_short

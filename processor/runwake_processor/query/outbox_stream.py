@@ -77,7 +77,7 @@ class Cursor:
         self.places[partition] = (stretch.end, 0)
 
 
-class Feed:
+class OutboxStream:
     """Make it on the loop that will use it."""
 
     def __init__(self, record: Record) -> None:

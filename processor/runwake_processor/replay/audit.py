@@ -10,7 +10,7 @@ from contextlib import aclosing
 from runwake_processor.ingest.log_loss import find_losses
 from runwake_processor.replay.comparison import Difference, Summary, differences, summarize
 from runwake_processor.replay.exports import Export
-from runwake_processor.replay.origin import find_hole, place, read_origin
+from runwake_processor.replay.origin import find_hole, place, read_provenance
 from runwake_processor.replay.scratch_tables import Scratch, scratch_beside
 from runwake_processor.replay.sources import (
     FILE_PARTITION,
@@ -93,7 +93,7 @@ async def _require_source(
         raise UserError(f"no processor has stored a position in {where}")
     if foreign := {position.topic for position in positions.values()} - {kafka.events_topic}:
         raise UserError(f"{where} holds the state of {min(foreign)}, not of {kafka.events_topic}")
-    origin = await read_origin(scratch.live, scratch.connection)
+    origin = await read_provenance(scratch.live, scratch.connection)
     if origin and origin.file_digest and not export:
         raise UserError(f"{where} began as the replay of a file; give it with --from-file")
 

@@ -20,16 +20,16 @@ USE_ANOTHER = "replay into an empty database, or a new schema with --database-sc
 
 
 @dataclass(frozen=True)
-class Origin:
+class Provenance:
     writer: Literal["processor", "kafka", "file"]
     file_digest: str | None = None
     until: datetime | None = None
     finished: bool = False
 
 
-async def read_origin(database: Database, connection: Connection) -> Origin | None:
+async def read_provenance(database: Database, connection: Connection) -> Provenance | None:
     row = await connection.fetchrow(database.sql(QUERIES["read"]))
-    return Origin(*row) if row else None
+    return Provenance(*row) if row else None
 
 
 async def refuse_other_data(database: Database, connection: Connection) -> None:
@@ -39,18 +39,18 @@ async def refuse_other_data(database: Database, connection: Connection) -> None:
         return bool(await connection.fetchval(database.sql(QUERIES[query])))
 
     if await holds("has_origin"):
-        other = await holds("has_state") and not await read_origin(database, connection)
+        other = await holds("has_state") and not await read_provenance(database, connection)
     else:
         other = await holds("has_tables")
     if other:
         raise UserError(f"{place(database)} holds other data; {USE_ANOTHER}")
 
 
-async def claim(database: Database, connection: Connection, wanted: Origin) -> Origin:
+async def register(database: Database, connection: Connection, wanted: Provenance) -> Provenance:
     """Returns the stored origin, which is `wanted` only if there was none."""
-    sql = database.sql(QUERIES["claim"])
+    sql = database.sql(QUERIES["register"])
     await connection.execute(sql, wanted.writer, wanted.file_digest, wanted.until)
-    return await read_origin(database, connection) or wanted
+    return await read_provenance(database, connection) or wanted
 
 
 async def hold(
@@ -64,7 +64,7 @@ async def hold(
 async def take_over(kafka: Kafka, database: Database, accept_loss: bool) -> None:
     """Make the processor the writer. After a file it reads all of the log, ignoring repeats."""
     async with database.connection() as connection:
-        origin = await claim(database, connection, Origin("processor"))
+        origin = await register(database, connection, Provenance("processor"))
         if origin.writer == "processor":
             return
         if origin.writer == "file":
@@ -93,9 +93,9 @@ async def find_hole(
         if held.start == 0:
             continue
         if event := await _first_event(kafka, partition, held):
-            ledger = await Loader(database, connection).ledger_for([event])
-            ledger.apply(event)
-            if ledger.duplicates:
+            folded = await Loader(database, connection).fold_for([event])
+            folded.apply(event)
+            if folded.duplicates:
                 continue
         return (
             f"offsets before {held.start} in partition {partition} of {kafka.events_topic} have "

@@ -23,7 +23,7 @@ SELECT EXISTS (SELECT FROM $schema.offsets) OR EXISTS (SELECT FROM $schema.runs)
     OR EXISTS (SELECT FROM $schema.tasks) OR EXISTS (SELECT FROM $schema.pods)
     OR EXISTS (SELECT FROM $schema.history)
 
--- name: claim
+-- name: register
 -- The first to come is the writer.
 INSERT INTO $schema.origin (writer, file_digest, until) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING
 

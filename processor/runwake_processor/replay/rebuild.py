@@ -8,7 +8,7 @@ from datetime import datetime
 from runwake_processor.ingest.log_loss import find_losses
 from runwake_processor.replay import origin
 from runwake_processor.replay.exports import Export
-from runwake_processor.replay.origin import USE_ANOTHER, Origin, place
+from runwake_processor.replay.origin import USE_ANOTHER, Provenance, place
 from runwake_processor.replay.sources import (
     FILE_PARTITION,
     FILE_TOPIC,
@@ -40,15 +40,15 @@ async def replay(
     source: Kafka | Export, database: Database, until: datetime | None, on_progress: OnProgress
 ) -> Replayed:
     if isinstance(source, Kafka):
-        wanted, topic = Origin("kafka", until=until), source.events_topic
+        wanted, topic = Provenance("kafka", until=until), source.events_topic
         ranges = await offset_ranges(source, topic)
     else:
-        wanted, topic = Origin("file", source.digest, until), FILE_TOPIC
+        wanted, topic = Provenance("file", source.digest, until), FILE_TOPIC
         ranges = {FILE_PARTITION: range(source.records)}
     async with database.connection() as connection:
         await origin.refuse_other_data(database, connection)
         await migrate(database)
-        _require_same(await origin.claim(database, connection, wanted), wanted, database)
+        _require_same(await origin.register(database, connection, wanted), wanted, database)
         writer = Writer(database, connection, feed=False)
         known = await writer.stored_positions()
         if foreign := {position.topic for position in known.values()} - {topic}:
@@ -68,7 +68,7 @@ async def replay(
     return result
 
 
-def _require_same(stored: Origin, wanted: Origin, database: Database) -> None:
+def _require_same(stored: Provenance, wanted: Provenance, database: Database) -> None:
     if stored.writer == "processor":
         held = "a processor's data"
     elif stored.file_digest != wanted.file_digest:
@@ -83,7 +83,7 @@ def _require_same(stored: Origin, wanted: Origin, database: Database) -> None:
     raise UserError(f"{place(database)} holds {held}; {USE_ANOTHER}")
 
 
-def _is_later(wanted: Origin, stored: Origin) -> bool:
+def _is_later(wanted: Provenance, stored: Provenance) -> bool:
     return wanted.until is None or (stored.until is not None and wanted.until > stored.until)
 
 

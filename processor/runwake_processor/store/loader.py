@@ -11,8 +11,8 @@ from cachetools import TTLCache
 from runwake_processor.fold.batch import (
     FACTS_OF,
     STANDALONE_OBJECTS,
+    BatchFold,
     Key,
-    Ledger,
     Standalone,
     standalone_key,
 )
@@ -25,7 +25,7 @@ from runwake_processor.fold.facts import (
     VolumeFacts,
 )
 from runwake_processor.fold.roll_call import Candidate, Roll
-from runwake_processor.fold.run_aggregate import RunRecord
+from runwake_processor.fold.run_aggregate import RunAggregate
 from runwake_processor.store.database import Connection, Database
 from runwake_processor.store.queries import load_queries
 from runwake_schemas import Event, PodEvent, RollCallEvent, RunEvent, TaskEvent
@@ -46,18 +46,18 @@ GONE_SECONDS = 1800
 _UNPACK = [msgspec.msgpack.Decoder(kind).decode for kind in (RunFacts, TaskFacts, PodFacts)]
 
 
-def _cache(objects: int) -> TTLCache[Key, RunRecord]:
+def _cache(objects: int) -> TTLCache[Key, RunAggregate]:
     return TTLCache(objects, CACHE_SECONDS, getsizeof=lambda run: min(len(run), objects))
 
 
-def _has_no_pods_left(run: RunRecord) -> bool:
+def _has_no_pods_left(run: RunAggregate) -> bool:
     return all(pod.facts.deleted_at for pod in run.pods.values())
 
 
-def _put_in(ledger: Ledger, kind: type[Standalone], rows: Iterable[Any]) -> None:
+def _put_in(folded: BatchFold, kind: type[Standalone], rows: Iterable[Any]) -> None:
     for (packed,) in rows:
         facts = msgspec.msgpack.decode(packed, type=kind)
-        ledger.standalone[kind][facts.uid, facts.cluster] = facts
+        folded.standalone[kind][facts.uid, facts.cluster] = facts
 
 
 class Loader:
@@ -71,18 +71,18 @@ class Loader:
         self._live.clear()
         self._ended.clear()
 
-    def remember(self, ledger: Ledger) -> None:
-        """Call once the ledger is saved."""
+    def remember(self, folded: BatchFold) -> None:
+        """Call once the batch is saved."""
         long_ago = datetime.now(UTC) - timedelta(seconds=GONE_SECONDS)
-        for key, run in ledger.runs.items():
+        for key, run in folded.runs.items():
             deleted_at = run.facts.deleted_at if run.facts else None
             if deleted_at and (deleted_at < long_ago or _has_no_pods_left(run)):
                 continue
             run.mark_saved()
             (self._ended if run.context.outcome else self._live)[key] = run
 
-    async def ledger_for(self, events: Iterable[Event]) -> Ledger:
-        ledger = Ledger()
+    async def fold_for(self, events: Iterable[Event]) -> BatchFold:
+        folded = BatchFold()
         run_keys: set[Key] = set()
         others: defaultdict[type[Standalone], set[Key]] = defaultdict(set)
         rolls: defaultdict[str, list[Roll]] = defaultdict(list)
@@ -102,26 +102,26 @@ class Loader:
         # Taken out, so that a batch that fails leaves nothing half folded behind.
         for key in run_keys:
             if run := self._live.pop(key, None) or self._ended.pop(key, None):
-                ledger.runs[key] = run
-        if missing := run_keys - ledger.runs.keys():
-            ledger.runs.update(await self._runs(missing))
+                folded.runs[key] = run
+        if missing := run_keys - folded.runs.keys():
+            folded.runs.update(await self._runs(missing))
         for kind, keys in others.items():
-            _put_in(ledger, kind, await self._fetch(TABLES[kind], keys))
-        return ledger
+            _put_in(folded, kind, await self._fetch(TABLES[kind], keys))
+        return folded
 
-    async def ledger_of_clusters(self) -> Ledger:
-        ledger = Ledger()
+    async def fold_of_clusters(self) -> BatchFold:
+        folded = BatchFold()
         rows = await self._connection.fetch(self._database.sql(QUERIES["all_clusters"]))
-        _put_in(ledger, ClusterFacts, rows)
-        return ledger
+        _put_in(folded, ClusterFacts, rows)
+        return folded
 
     async def _absent(self, cluster: str, rolls: list[Roll]) -> list[Candidate]:
         """Only names are read of all that exists, and facts of the few that a roll call misses."""
         rows = await self._connection.fetch(self._database.sql(QUERIES["existing"]), cluster)
         candidates = (Candidate(*row) for row in rows)
-        return [each for each in candidates if any(roll.verdict(each) for roll in rolls)]
+        return [each for each in candidates if any(roll.absence(each) for roll in rolls)]
 
-    async def _runs(self, keys: set[Key]) -> dict[Key, RunRecord]:
+    async def _runs(self, keys: set[Key]) -> dict[Key, RunAggregate]:
         found: defaultdict[Key, list[list[Any]]] = defaultdict(lambda: [[], [], []])
         namespaces = {}
         await self._connection.execute(QUERIES["by_key_only"])
@@ -133,7 +133,7 @@ class Loader:
                 namespaces[uid, cluster] = namespace
         runs = {}
         for (uid, cluster), (run, tasks, pods) in found.items():
-            record = runs[uid, cluster] = RunRecord(cluster, uid)
+            record = runs[uid, cluster] = RunAggregate(cluster, uid)
             record.namespace = namespaces.get((uid, cluster), "")
             record.restore(run[0] if run else None, tasks, pods)
         return runs

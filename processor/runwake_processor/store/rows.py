@@ -9,9 +9,9 @@ import msgspec
 from runwake_processor.fold.attempts import Attempt
 from runwake_processor.fold.batch import Standalone
 from runwake_processor.fold.facts import ClusterFacts, ScheduleFacts, VolumeFacts
-from runwake_processor.fold.pod_assignment import Member, task_name
+from runwake_processor.fold.pod_assignment import TaskAggregate, task_name
 from runwake_processor.fold.pods import created_at, pod_blocked, pod_state
-from runwake_processor.fold.run_aggregate import RunRecord
+from runwake_processor.fold.run_aggregate import RunAggregate
 from runwake_schemas import Change, Coverage, Deletion, Gap, Pod, encode
 
 Row = tuple[Any, ...]
@@ -25,7 +25,7 @@ def _json(value: object) -> str:
     return encode(value).decode()
 
 
-def run_row(run: RunRecord) -> Row:
+def run_row(run: RunAggregate) -> Row:
     facts, status = run.facts, run.status
     assert facts and facts.view and status
     view, owner = facts.view, facts.view.owner
@@ -62,7 +62,7 @@ def run_row(run: RunRecord) -> Row:
     )
 
 
-def task_row(run: RunRecord, task: Member) -> Row:
+def task_row(run: RunAggregate, task: TaskAggregate) -> Row:
     facts, status = task.facts, task.status
     assert status
     blocked = status.blocked
@@ -93,7 +93,7 @@ def task_row(run: RunRecord, task: Member) -> Row:
     )
 
 
-def pod_row(run: RunRecord, attempt: Attempt) -> Row:
+def pod_row(run: RunAggregate, attempt: Attempt) -> Row:
     facts = attempt.facts
     view, outcome, blocked = facts.view or _UNSEEN_POD, facts.outcome, pod_blocked(facts)
     state, reason = ("failed", "rejected") if attempt.rejected else pod_state(facts)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-from runwake_processor.fold.batch import Ledger
+from runwake_processor.fold.batch import BatchFold
 from runwake_processor.store import rows
 from runwake_processor.store.database import Connection, Database
 from runwake_processor.store.decoding import Batch, Decoded
@@ -71,9 +71,9 @@ class Writer:
         )
         async with self.connection.transaction():
             await move_positions(self._database, self.connection, self.positions, {partition: to})
-            ledger = await self._loader.ledger_of_clusters()
-            ledger.lose_events(datetime.now(UTC))
-            _add_state(ledger, tables)
+            folded = await self._loader.fold_of_clusters()
+            folded.lose_events(datetime.now(UTC))
+            _add_state(folded, tables)
             await self._save(tables)
         self.positions[partition] = to
 
@@ -84,7 +84,7 @@ class Writer:
         moved = {partition: self._after(partition, piece) for partition, piece in batch.items()}
         async with self.connection.transaction():
             await move_positions(self._database, self.connection, self.positions, moved)
-            ledger = await self._loader.ledger_for(
+            folded = await self._loader.fold_for(
                 event for piece in batch.values() for _, event in piece.events
             )
             for partition, piece in batch.items():
@@ -92,16 +92,16 @@ class Writer:
                 caused = [
                     (base + offset, change)
                     for offset, event in piece.events
-                    for change in ledger.apply(event)
+                    for change in folded.apply(event)
                 ]
                 tally.add(piece, len(caused))
                 tables["dead_letters"] += piece.dead_letters
                 self._add_changes(partition, base + piece.next_offset, caused, tables)
-            _add_state(ledger, tables)
+            _add_state(folded, tables)
             await self._save(tables)
         self.positions.update(moved)
-        self._loader.remember(ledger)
-        tally.duplicates, tally.dropped = ledger.duplicates, ledger.dropped
+        self._loader.remember(folded)
+        tally.duplicates, tally.dropped = folded.duplicates, folded.dropped
         return tally
 
     def _after(self, partition: int, piece: Decoded) -> Position:
@@ -129,8 +129,8 @@ class Writer:
                 await self.connection.execute(sql, *zip(*table, strict=True))
 
 
-def _add_state(ledger: Ledger, tables: Tables) -> None:
-    for run in ledger.runs.values():
+def _add_state(folded: BatchFold, tables: Tables) -> None:
+    for run in folded.runs.values():
         if run.unsaved_run and run.facts:
             tables["runs"].append(rows.run_row(run))
         for task_id in run.unsaved_tasks:
@@ -142,6 +142,6 @@ def _add_state(ledger: Ledger, tables: Tables) -> None:
         tables["pods"] += [rows.pod_row(run, attempt) for attempt in run.unsaved_pods]
         if run.expelled_pods:
             tables["expelled_pods"] += [(run.uid, run.cluster, uid) for uid in run.expelled_pods]
-    for kind, objects in ledger.standalone.items():
+    for kind, objects in folded.standalone.items():
         tables[TABLES[kind]] += map(rows.standalone_row, objects.values())
-    tables["gaps"] += (rows.gap_row(*gap) for gap in ledger.gaps)
+    tables["gaps"] += (rows.gap_row(*gap) for gap in folded.gaps)

@@ -31,7 +31,7 @@ FETCH_BYTES = 2**18
 REQUEST_SECONDS = 15
 STOP_SECONDS = 2
 
-Record = tuple[bytes, bytes | None]
+KafkaRecord = tuple[bytes, bytes | None]
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,7 @@ async def send_records(
     producer: AIOKafkaProducer,
     topic: str,
     partition: int,
-    records: Iterable[Record],
+    records: Iterable[KafkaRecord],
     headers: list[tuple[str, bytes]],
     timestamp_ms: int,
 ) -> list[asyncio.Task[int]]:

@@ -15,16 +15,16 @@ DEFAULT = "~/.kube/config"
 SET_IT = "set KUBECONFIG or --kubeconfig"
 FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
-Entry = dict[str, Any]
+Fields = dict[str, Any]
 
 
 class _Named(msgspec.Struct):
     """An item of any of the three lists. YAML may read a name as a number."""
 
     name: str | int
-    cluster: Entry | None = None
-    user: Entry | None = None
-    context: Entry | None = None
+    cluster: Fields | None = None
+    user: Fields | None = None
+    context: Fields | None = None
 
 
 class _File(msgspec.Struct, rename="kebab"):
@@ -39,9 +39,9 @@ class _Merged:
     """The first file to set the current context, or to use a name, wins."""
 
     current_context: str = ""
-    clusters: dict[str, Entry] = field(default_factory=dict)
-    users: dict[str, Entry] = field(default_factory=dict)
-    contexts: dict[str, Entry] = field(default_factory=dict)
+    clusters: dict[str, Fields] = field(default_factory=dict)
+    users: dict[str, Fields] = field(default_factory=dict)
+    contexts: dict[str, Fields] = field(default_factory=dict)
 
     def add(self, file: _File, folder: Path) -> None:
         self.current_context = self.current_context or str(file.current_context or "")
@@ -59,10 +59,10 @@ class Choice:
     namespace: str
     cluster_name: str
     user_name: str
-    cluster: Entry = field(repr=False)
-    user: Entry = field(repr=False)
+    cluster: Fields = field(repr=False)
+    user: Fields = field(repr=False)
 
-    def as_config(self) -> Entry:
+    def as_config(self) -> Fields:
         """A kubeconfig that holds this choice alone."""
         return {
             "current-context": "it",
@@ -165,9 +165,9 @@ def _at_home(path: str) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-def _anchored(entry: Entry, folder: Path) -> Entry:
+def _anchored(entry: Fields, folder: Path) -> Fields:
     """A relative path starts at the folder of the file that holds it."""
-    paths: Entry = {key: str(folder / str(entry[key])) for key in FILE_KEYS if entry.get(key)}
+    paths: Fields = {key: str(folder / str(entry[key])) for key in FILE_KEYS if entry.get(key)}
     plugin = entry.get("exec")
     # A bare command is looked up in PATH.
     if isinstance(plugin, dict) and os.sep in str(plugin.get("command")):

@@ -42,7 +42,7 @@ class PageMetadata(Fields, frozen=True):
     next_page: str = msgspec.field(default="", name="continue")
 
 
-class Page(Struct):
+class ListPage(Struct):
     metadata: PageMetadata
     items: list[Raw] | None
 
@@ -86,8 +86,8 @@ def decode_metadata(document: bytes | Raw) -> Metadata:
     return Metadata(**fields)
 
 
-def decode_page(body: bytes) -> Page:
-    return _shallow(body, Page)
+def decode_page(body: bytes) -> ListPage:
+    return _shallow(body, ListPage)
 
 
 def _shallow(document: bytes | memoryview | Raw, shape: type[T]) -> T:

@@ -29,27 +29,27 @@ from runwake_watcher.normalize.runs import (
     read_claim,
     unreadable_run,
 )
-from runwake_watcher.publish.event_buffer import EVENT_TYPES, Journal, fingerprint_of
-from runwake_watcher.publish.inventory import UNSENT, Entry
-from runwake_watcher.publish.task_diffing import TaskNews, task_news
+from runwake_watcher.publish.event_buffer import EVENT_TYPES, EventBuffer, fingerprint_of
+from runwake_watcher.publish.inventory import UNSENT, InventoryEntry
+from runwake_watcher.publish.task_diffing import TaskDiff, diff_tasks
 
 PODS = Resource("", "v1", "pods", "Pod")
 CLAIMS = Resource("", "v1", "persistentvolumeclaims", "PersistentVolumeClaim")
 
 
-class Recorder(ABC):
-    """Records the objects of one resource. `key` is the resource's name in the memory."""
+class Differ(ABC):
+    """Makes events of one resource's updates. `key` is the resource's name in the inventory."""
 
-    def __init__(self, journal: Journal, subject: str, resource: Resource, decoder: Decoder):
-        self.journal = journal
+    def __init__(self, buffer: EventBuffer, subject: str, resource: Resource, decoder: Decoder):
+        self.buffer = buffer
         self.subject = subject
         self.resource = resource
         self.decoder = decoder
         self.key = f"{subject}:{resource.name}"
-        self.entries = journal.memory.entries[self.key]
+        self.entries = buffer.inventory.entries[self.key]
         self._event_type = EVENT_TYPES[subject]
 
-    def record(self, source: Any, revision: str, deleted: bool) -> None:
+    def diff(self, source: Any, revision: str, deleted: bool) -> None:
         metadata = source.metadata
         entry = self.entries.get(metadata.uid) or self._admit(metadata)
         if entry is None:
@@ -58,41 +58,43 @@ class Recorder(ABC):
             cause = source.cause
         else:
             try:
-                self._record(source, entry, revision, deleted)
+                self._diff(source, entry, revision, deleted)
                 return
             except Exception as error:  # One odd object must not stop the others.
                 cause = cause_of(error, metadata)
         metrics.UNREADABLE.labels(self.resource.name).inc()
         where = f"{metadata.namespace}/{metadata.name}"
         log.warning("unreadable object", resource=self.resource.name, name=where, cause=cause)
-        self._record_damaged(metadata, entry, revision, deleted, cause)
+        self._diff_damaged(metadata, entry, revision, deleted, cause)
 
-    def _admit(self, metadata: Metadata) -> Entry | None:
-        return Entry(sys.intern(metadata.namespace), metadata.name)
+    def _admit(self, metadata: Metadata) -> InventoryEntry | None:
+        return InventoryEntry(sys.intern(metadata.namespace), metadata.name)
 
     @abstractmethod
-    def _record(self, source: Any, entry: Entry, revision: str, deleted: bool) -> None: ...
+    def _diff(self, source: Any, entry: InventoryEntry, revision: str, deleted: bool) -> None: ...
 
-    def _record_damaged(
-        self, metadata: Metadata, entry: Entry, revision: str, deleted: bool, cause: str
+    def _diff_damaged(
+        self, metadata: Metadata, entry: InventoryEntry, revision: str, deleted: bool, cause: str
     ) -> None:
         self._publish(metadata.uid, entry, None, revision, deleted)
 
-    def _publish(self, uid: str, entry: Entry, data: object, revision: str, deleted: bool) -> None:
-        journal = self.journal
+    def _publish(
+        self, uid: str, entry: InventoryEntry, data: object, revision: str, deleted: bool
+    ) -> None:
+        buffer = self.buffer
         if deleted:
-            journal.write(self._event_type, self.key, uid, entry, "DELETED", revision, data)
-            journal.memory.forget(self.key, uid)
+            buffer.write(self._event_type, self.key, uid, entry, "DELETED", revision, data)
+            buffer.inventory.forget(self.key, uid)
         elif (fingerprint := fingerprint_of(body := encode(data))) != entry.fingerprint:
             action: Action = "MODIFIED" if uid in self.entries else "ADDED"
-            journal.write(self._event_type, self.key, uid, entry, action, revision, Raw(body))
+            buffer.write(self._event_type, self.key, uid, entry, action, revision, Raw(body))
             entry.fingerprint, entry.untracked = fingerprint, False
-            journal.memory.keep(self.key, uid, entry)
+            buffer.inventory.keep(self.key, uid, entry)
 
 
-class PodRecorder(Recorder):
-    def __init__(self, journal: Journal, engines: Sequence[AnyEngine]) -> None:
-        super().__init__(journal, "pod", PODS, Decoder(PodObject))
+class PodDiffer(Differ):
+    def __init__(self, buffer: EventBuffer, engines: Sequence[AnyEngine]) -> None:
+        super().__init__(buffer, "pod", PODS, Decoder(PodObject))
         self._engines: dict[str | None, AnyEngine] = {each.resource.name: each for each in engines}
         # Flyte writes its kind in lower case.
         self._owners = {
@@ -100,15 +102,17 @@ class PodRecorder(Recorder):
             for each in engines
         }
 
-    def _admit(self, metadata: Metadata) -> Entry | None:
+    def _admit(self, metadata: Metadata) -> InventoryEntry | None:
         for owner in metadata.owner_references:
             engine = self._owners.get((owner.api_version.partition("/")[0], owner.kind.lower()))
             if engine and owner.controller and owner.may_exist():
                 namespace = sys.intern(metadata.namespace)
-                return Entry(namespace, metadata.name, UNSENT, sys.intern(owner.uid), engine)
+                return InventoryEntry(
+                    namespace, metadata.name, UNSENT, sys.intern(owner.uid), engine
+                )
         return None
 
-    def _record(self, source: PodObject, entry: Entry, revision: str, deleted: bool) -> None:
+    def _diff(self, source: PodObject, entry: InventoryEntry, revision: str, deleted: bool) -> None:
         metadata = source.metadata
         orphaned = True
         for owner in metadata.owner_references:
@@ -120,20 +124,20 @@ class PodRecorder(Recorder):
         self._publish(metadata.uid, entry, pod, revision, deleted)
 
 
-class VolumeRecorder(Recorder):
-    def __init__(self, journal: Journal) -> None:
-        super().__init__(journal, "volume", CLAIMS, Decoder(Claim))
+class VolumeDiffer(Differ):
+    def __init__(self, buffer: EventBuffer) -> None:
+        super().__init__(buffer, "volume", CLAIMS, Decoder(Claim))
 
-    def _record(self, source: Claim, entry: Entry, revision: str, deleted: bool) -> None:
+    def _diff(self, source: Claim, entry: InventoryEntry, revision: str, deleted: bool) -> None:
         self._publish(source.metadata.uid, entry, read_claim(source), revision, deleted)
 
 
-class ScheduleRecorder(Recorder):
-    def __init__(self, journal: Journal, scheduler: AnyScheduler) -> None:
-        super().__init__(journal, "schedule", scheduler.resource, Decoder(scheduler.shape))
+class ScheduleDiffer(Differ):
+    def __init__(self, buffer: EventBuffer, scheduler: AnyScheduler) -> None:
+        super().__init__(buffer, "schedule", scheduler.resource, Decoder(scheduler.shape))
         self._read = scheduler.read
 
-    def _record(self, source: Any, entry: Entry, revision: str, deleted: bool) -> None:
+    def _diff(self, source: Any, entry: InventoryEntry, revision: str, deleted: bool) -> None:
         schedule = complete_schedule(self._read(source), source.metadata)
         self._publish(source.metadata.uid, entry, schedule, revision, deleted)
 
@@ -153,13 +157,13 @@ class NodeSieve:
         return sorted(keys[digest] for digest in self._seen - seen) if seen else nodes
 
 
-class RunRecorder(Recorder):
-    def __init__(self, journal: Journal, engine: AnyEngine) -> None:
-        super().__init__(journal, "run", engine.resource, Decoder(engine.shape, engine.decode))
+class RunDiffer(Differ):
+    def __init__(self, buffer: EventBuffer, engine: AnyEngine) -> None:
+        super().__init__(buffer, "run", engine.resource, Decoder(engine.shape, engine.decode))
         self._engine = engine
         self._sieves: dict[str, NodeSieve] = {}
 
-    def _record(self, source: Any, entry: Entry, revision: str, deleted: bool) -> None:
+    def _diff(self, source: Any, entry: InventoryEntry, revision: str, deleted: bool) -> None:
         uid = source.metadata.uid
         run, read_tasks, labels_chosen = self._engine.read(source)
         complete_run(run, source.metadata, labels_chosen)
@@ -168,9 +172,11 @@ class RunRecorder(Recorder):
         # with such a version as one that the engine dropped.
         anew = entry.ending not in (None, ending) or entry.fingerprint == UNSENT
         sieve = self._sieve(uid, run, anew or deleted)
-        tasks = task_news(read_tasks(sieve), {} if anew else self.journal.memory.tasks.get(uid, {}))
+        tasks = diff_tasks(
+            read_tasks(sieve), {} if anew else self.buffer.inventory.tasks.get(uid, {})
+        )
         if anew:
-            self.journal.memory.forget_tasks(uid)
+            self.buffer.inventory.forget_tasks(uid)
         after_run = []
         if entry.ending and not ending and not deleted:
             after_run = [task for task in tasks if not task.finished]
@@ -183,13 +189,13 @@ class RunRecorder(Recorder):
         self._publish(uid, entry, run, revision, deleted)
         self._publish_tasks(uid, entry, after_run, revision)
 
-    def _record_damaged(
-        self, metadata: Metadata, entry: Entry, revision: str, deleted: bool, cause: str
+    def _diff_damaged(
+        self, metadata: Metadata, entry: InventoryEntry, revision: str, deleted: bool, cause: str
     ) -> None:
         self._sieves.pop(metadata.uid, None)
         if entry.fingerprint == UNSENT:
             # Its tasks are still to be sent again, which the entry is about to stop saying.
-            self.journal.memory.forget_tasks(metadata.uid)
+            self.buffer.inventory.forget_tasks(metadata.uid)
         run = complete_run(unreadable_run(self._engine, cause), metadata)
         self._publish(metadata.uid, entry, run, revision, deleted)
 
@@ -204,15 +210,15 @@ class RunRecorder(Recorder):
             self._sieves = {key: kept for key, kept in self._sieves.items() if key in self.entries}
         return sieve
 
-    def _publish_tasks(self, uid: str, entry: Entry, tasks: list[TaskNews], revision: str) -> None:
-        journal = self.journal
-        known = journal.memory.tasks.get(uid, {})
+    def _publish_tasks(
+        self, uid: str, entry: InventoryEntry, tasks: list[TaskDiff], revision: str
+    ) -> None:
+        buffer = self.buffer
+        known = buffer.inventory.tasks.get(uid, {})
         for task in tasks:
             action: Action = "MODIFIED" if task.id in known else "ADDED"
-            journal.write(
-                TaskEvent, self.key, uid, entry, action, revision, Raw(task.body), task.id
-            )
-            journal.memory.keep_task(uid, task.id, task.fingerprint)
+            buffer.write(TaskEvent, self.key, uid, entry, action, revision, Raw(task.body), task.id)
+            buffer.inventory.keep_task(uid, task.id, task.fingerprint)
             if task.unknown_phase:
                 self._count_unknown()
 
@@ -224,12 +230,12 @@ def ending_of(run: Run) -> str | None:
     return f"{run.state} {run.started_at}" if run.state in OUTCOMES else None
 
 
-def all_recorders(
-    journal: Journal, engines: Sequence[AnyEngine], schedulers: Sequence[AnyScheduler]
-) -> list[Recorder]:
+def all_differs(
+    buffer: EventBuffer, engines: Sequence[AnyEngine], schedulers: Sequence[AnyScheduler]
+) -> list[Differ]:
     return [
-        *(RunRecorder(journal, engine) for engine in engines),
-        *(ScheduleRecorder(journal, scheduler) for scheduler in schedulers),
-        PodRecorder(journal, engines),
-        VolumeRecorder(journal),
+        *(RunDiffer(buffer, engine) for engine in engines),
+        *(ScheduleDiffer(buffer, scheduler) for scheduler in schedulers),
+        PodDiffer(buffer, engines),
+        VolumeDiffer(buffer),
     ]

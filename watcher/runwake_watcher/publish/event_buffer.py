@@ -7,7 +7,7 @@ from typing import Any
 
 from xxhash import xxh3_64_intdigest
 
-from runwake_runtime.kafka.client import Record
+from runwake_runtime.kafka.client import KafkaRecord
 from runwake_schemas import EVENT_TYPES as EVENT_TYPES
 from runwake_schemas import (
     Action,
@@ -25,7 +25,7 @@ from runwake_schemas import (
     record_key,
     source_of,
 )
-from runwake_watcher.publish.inventory import UNSENT, Entry, Memory
+from runwake_watcher.publish.inventory import UNSENT, Inventory, InventoryEntry
 
 # Sorts after every resourceVersion.
 _LAST = 2**64
@@ -39,17 +39,17 @@ fingerprint_of = xxh3_64_intdigest
 """Takes an event's data as JSON."""
 
 
-class Journal:
+class EventBuffer:
     """`now`, `backfill` and `restated` describe the observation in hand; its reader sets them."""
 
-    def __init__(self, memory: Memory) -> None:
-        self.memory = memory
+    def __init__(self, inventory: Inventory) -> None:
+        self.inventory = inventory
         self.now = datetime.now(UTC)
         self.backfill = self.restated = False
         self.waiting = 0
         self.written: defaultdict[type[Envelope], int] = defaultdict(int)
-        self._source = source_of(memory.cluster)
-        self._records: defaultdict[int, list[tuple[Version, Record]]] = defaultdict(list)
+        self._source = source_of(inventory.cluster)
+        self._records: defaultdict[int, list[tuple[Version, KafkaRecord]]] = defaultdict(list)
 
     def begin(self) -> None:
         self.now, self.backfill, self.restated = datetime.now(UTC), False, False
@@ -59,7 +59,7 @@ class Journal:
         kind: Any,
         resource: str,
         uid: str,
-        entry: Entry,
+        entry: InventoryEntry,
         action: Action,
         revision: str,
         data: object = None,
@@ -67,7 +67,7 @@ class Journal:
         untracked: str | None = None,
         inferred: bool = False,
     ) -> None:
-        cluster, header = self.memory.cluster, self.memory.header
+        cluster, header = self.inventory.cluster, self.inventory.header
         restated = self.restated
         introduces = (restated or action == "ADDED") and not task_id
         event = kind(
@@ -102,29 +102,29 @@ class Journal:
 
     def vanish(self, resource: str, uid: str, revision: str) -> None:
         """The object is missing from a complete list at this revision."""
-        entry = self.memory.entries[resource][uid]
+        entry = self.inventory.entries[resource][uid]
         self.write(_kind_of(resource), resource, uid, entry, "DELETED", revision, inferred=True)
-        self.memory.forget(resource, uid)
+        self.inventory.forget(resource, uid)
 
     def untrack(self, resource: str, uid: str, reason: str, revision: str) -> None:
-        """Say that an object is out of sight. It stays in memory, to be looked for later."""
-        entry = self.memory.entries[resource][uid]
+        """Say that an object is out of sight. It stays in the inventory, to be looked for later."""
+        entry = self.inventory.entries[resource][uid]
         self.write(_kind_of(resource), resource, uid, entry, "MODIFIED", revision, untracked=reason)
         entry.untracked, entry.fingerprint = True, UNSENT
-        self.memory.keep(resource, uid, entry)
+        self.inventory.keep(resource, uid, entry)
 
-    def untrack_all(self, objects: list[tuple[str, str, Entry]], reason: str) -> None:
+    def untrack_all(self, objects: list[tuple[str, str, InventoryEntry]], reason: str) -> None:
         """These events have no resourceVersion, so they take revision 0 of a new epoch. That is
         newer than all that was sent, and older than all that will be."""
         tracked = [(resource, uid) for resource, uid, entry in objects if not entry.untracked]
         if tracked:
             self.begin()
-            self.memory.new_epoch(self.now)
+            self.inventory.new_epoch(self.now)
             for resource, uid in tracked:
                 self.untrack(resource, uid, reason, "0")
 
     def report(self, coverage: Coverage) -> None:
-        header = self.memory.header
+        header = self.inventory.header
         coverage.cluster_uid, coverage.cluster_ca = header.cluster_uid, header.cluster_ca
         self._write_about_cluster(CoverageEvent, coverage)
 
@@ -136,7 +136,7 @@ class Journal:
 
     def _write_about_cluster(self, kind: Any, data: object, partition: int | None = None) -> None:
         self.begin()
-        header, cluster = self.memory.header, self.memory.cluster
+        header, cluster = self.inventory.header, self.inventory.cluster
         # Follows the clock, so that it goes on rising if Kafka loses the last few.
         header.reports = max(header.reports + 1, int(self.now.timestamp() * 1000))
         header.reported_at = self.now
@@ -160,7 +160,7 @@ class Journal:
         self.waiting += 1
         self.written[kind] += 1
 
-    def take(self) -> dict[int, list[Record]]:
+    def take(self) -> dict[int, list[KafkaRecord]]:
         """By partition, in the order of the writes, whichever watch happened to be read first."""
         waiting, self._records, self.waiting = self._records, defaultdict(list), 0
         return {

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec import Struct
 
-from runwake_runtime.kafka.client import Record
+from runwake_runtime.kafka.client import KafkaRecord
 
 UNSENT = 0
 """The fingerprint of an object that must be published again when it is next seen."""
@@ -19,7 +19,7 @@ UNSENT = 0
 _EPOCH_ORIGIN = datetime(2020, 1, 1, tzinfo=UTC)
 
 
-class Entry(Struct, array_like=True, gc=False):
+class InventoryEntry(Struct, array_like=True, gc=False):
     """`run` and `engine` tie a pod to its run for good; `ending` tells one finish from the next."""
 
     namespace: str
@@ -48,7 +48,7 @@ class Checkpoint(Struct):
     witness: tuple[str, int] | None = None
 
 
-class Stretch(Struct, array_like=True):
+class StatementSpan(Struct, array_like=True):
     """A statement's place in one partition. `digest` is that of the record at `last`."""
 
     first: int
@@ -66,7 +66,7 @@ class Holder(Struct):
 
 
 class Header(Struct):
-    """`size` and `state_partitions` show whether the stored memory is whole. `log_offsets` and
+    """`size` and `state_partitions` show whether the stored inventory is whole. `log_offsets` and
     `log_digests` are those of the last records written, and show whether the log still has them.
 
     `statement` is empty while the log lacks one. `holder` is None after a clean stop.
@@ -82,7 +82,7 @@ class Header(Struct):
     state_partitions: int = 0
     log_offsets: dict[int, int] = {}
     log_digests: dict[int, str] = {}
-    statement: list[Stretch] = []
+    statement: list[StatementSpan] = []
     known_since: int = 0
     holder: Holder | None = None
 
@@ -92,18 +92,18 @@ def header_key(cluster: str) -> bytes:
 
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode_entry = msgspec.msgpack.Decoder(Entry).decode
+_decode_entry = msgspec.msgpack.Decoder(InventoryEntry).decode
 
 
-class Memory:
+class Inventory:
     def __init__(self, cluster: str) -> None:
         self.cluster = cluster
         self.header = Header()
-        self.entries: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
+        self.entries: defaultdict[str, dict[str, InventoryEntry]] = defaultdict(dict)
         self.tasks: dict[str, dict[str, int]] = {}
         self.checkpoints: dict[str, Checkpoint] = {}
         self._task_count = 0
-        self._unsaved: dict[str, Entry | Checkpoint | int | None] = {}
+        self._unsaved: dict[str, InventoryEntry | Checkpoint | int | None] = {}
 
     def __len__(self) -> int:
         return sum(map(len, self.entries.values())) + self._task_count
@@ -113,7 +113,7 @@ class Memory:
         seconds = int((now - _EPOCH_ORIGIN).total_seconds())
         self.header.epoch = max(self.header.epoch + 1, seconds)
 
-    def keep(self, resource: str, uid: str, entry: Entry) -> None:
+    def keep(self, resource: str, uid: str, entry: InventoryEntry) -> None:
         self.entries[resource][uid] = self._unsaved[f"o/{resource}/{uid}"] = entry
 
     def forget(self, resource: str, uid: str) -> None:
@@ -139,7 +139,7 @@ class Memory:
         del self.checkpoints[scope]
         self._unsaved[f"c/{scope}"] = None
 
-    def objects(self) -> Iterator[tuple[str, str, Entry]]:
+    def objects(self) -> Iterator[tuple[str, str, InventoryEntry]]:
         """(resource, uid, entry) for each object, safe against changes made meanwhile."""
         for resource, entries in list(self.entries.items()):
             for uid, entry in list(entries.items()):
@@ -153,11 +153,11 @@ class Memory:
         for scope in list(self.checkpoints):
             self.forget_checkpoint(scope)
 
-    def take_records(self) -> list[Record]:
+    def take_records(self) -> list[KafkaRecord]:
         """The state topic's records for all that changed since the last call."""
         self.header.size = len(self)
         unsaved, self._unsaved = self._unsaved, {}
-        records: list[Record] = [
+        records: list[KafkaRecord] = [
             (f"{self.cluster}/{key}".encode(), None if value is None else _encode(value))
             for key, value in unsaved.items()
         ]

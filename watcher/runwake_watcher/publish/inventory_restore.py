@@ -1,4 +1,4 @@
-"""Loads the watcher's memory from Kafka, and finds out what Kafka has lost of it or of the log."""
+"""Loads the inventory from Kafka, and finds out what Kafka has lost of it or of the log."""
 
 import contextlib
 from datetime import UTC, datetime, timedelta
@@ -9,12 +9,12 @@ from aiokafka import ConsumerRecord
 from runwake_runtime.kafka.client import Kafka
 from runwake_runtime.kafka.ranges import digests_at, newest_record, offset_ranges, read_ranges
 from runwake_schemas import CoverageEvent, UnreadableError, decode_event, partition_for, record_key
-from runwake_watcher.publish.inventory import Header, Memory, header_key
+from runwake_watcher.publish.inventory import Header, Inventory, header_key
 
 MEMORY_LOST, LOG_RECREATED, LOG_EXPIRED = "memory_lost", "log_recreated", "log_expired"
-# How far back in a partition a lost memory's last report is looked for.
+# How far back in a partition a lost inventory's last report is looked for.
 RECALLED_OFFSETS = 200_000
-# A memory that is older may come from a backup of Kafka, and lack what the database knows.
+# An inventory that is older may come from a backup of Kafka, and lack what the database knows.
 TRUSTED_AGE = timedelta(minutes=10)
 
 
@@ -31,35 +31,35 @@ async def read_header(kafka: Kafka, cluster: str) -> Header:
     return Header()
 
 
-async def restore_memory(
+async def restore_inventory(
     kafka: Kafka, cluster: str, log_ranges: dict[int, range]
-) -> tuple[Memory, str | None]:
-    """The memory, and what was lost, if anything. Fence first."""
+) -> tuple[Inventory, str | None]:
+    """The inventory, and what was lost, if anything. Fence first."""
     state_ranges = await offset_ranges(kafka, kafka.state_topic)
     home = partition_for(cluster.encode(), len(state_ranges))
-    memory = Memory(cluster)
+    inventory = Inventory(cluster)
     async for _, records in read_ranges(kafka, kafka.state_topic, {home: state_ranges[home]}):
         for record in records:
             try:
-                memory.restore(record.key or b"", record.value)
+                inventory.restore(record.key or b"", record.value)
             except (ValueError, IndexError):
                 continue  # Not ours. If it replaced something of ours, the size won't agree.
-    header = memory.header
-    whole = header.size == len(memory) and header.state_partitions == len(state_ranges)
+    header = inventory.header
+    whole = header.size == len(inventory) and header.state_partitions == len(state_ranges)
     loss = await find_log_loss(kafka, header, log_ranges)
     if loss == LOG_RECREATED:
         header.partitions, header.log_offsets, header.log_digests = 0, {}, {}
     if not whole:
-        memory.clear()
+        inventory.clear()
         if header.reported_at is None:
-            await _recall_last_report(kafka, memory, log_ranges)
+            await _recall_last_report(kafka, inventory, log_ranges)
         loss = MEMORY_LOST if header.reported_at else None
     if header.reported_at and datetime.now(UTC) - header.reported_at > TRUSTED_AGE:
         header.statement = []
     if not 0 < header.partitions <= len(log_ranges):
         header.partitions = len(log_ranges)
     header.state_partitions = len(state_ranges)
-    return memory, loss
+    return inventory, loss
 
 
 async def find_log_loss(kafka: Kafka, header: Header, ranges: dict[int, range]) -> str | None:
@@ -76,9 +76,9 @@ async def find_log_loss(kafka: Kafka, header: Header, ranges: dict[int, range]) 
     return LOG_EXPIRED if expired else None
 
 
-async def _recall_last_report(kafka: Kafka, memory: Memory, ranges: dict[int, range]) -> None:
+async def _recall_last_report(kafka: Kafka, inventory: Inventory, ranges: dict[int, range]) -> None:
     """It tells which cluster this was, and over how many partitions its keys were spread."""
-    key, header = record_key(memory.cluster, memory.cluster), memory.header
+    key, header = record_key(inventory.cluster, inventory.cluster), inventory.header
 
     def report_in(record: ConsumerRecord) -> CoverageEvent | None:
         with contextlib.suppress(UnreadableError):

@@ -18,7 +18,7 @@ from runwake_runtime.kafka.client import (
 from runwake_runtime.kafka.ranges import record_digest
 from runwake_schemas import HEADERS, partition_for
 from runwake_watcher import metrics
-from runwake_watcher.publish.event_buffer import Journal
+from runwake_watcher.publish.event_buffer import EventBuffer
 
 FULL_BATCH = 5000
 TRANSACTION_SECONDS = 20
@@ -28,10 +28,10 @@ COMMIT_BURST = 4
 
 
 class Publisher:
-    def __init__(self, kafka: Kafka, producer: AIOKafkaProducer, journal: Journal) -> None:
+    def __init__(self, kafka: Kafka, producer: AIOKafkaProducer, buffer: EventBuffer) -> None:
         self._kafka = kafka
         self._producer = producer
-        self._journal = journal
+        self._buffer = buffer
         self._news = asyncio.Event()
         self._full = asyncio.Event()
         self._room = asyncio.Event()
@@ -40,10 +40,10 @@ class Publisher:
         self._commit: asyncio.Task[None] | None = None
 
     async def offer(self) -> None:
-        """Call after writing to the journal. Waits while a full batch is held up by Kafka."""
-        if self._journal.waiting:
+        """Call after writing to the buffer. Waits while a full batch is held up by Kafka."""
+        if self._buffer.waiting:
             self._news.set()
-        while self._journal.waiting >= FULL_BATCH:
+        while self._buffer.waiting >= FULL_BATCH:
             self._full.set()
             self._room.clear()
             await self._room.wait()
@@ -66,7 +66,7 @@ class Publisher:
 
     async def flush(self) -> None:
         """Return once every event that has been written is committed."""
-        if self._journal.waiting:
+        if self._buffer.waiting:
             await self.commit()
         elif self._commit:
             await asyncio.shield(self._commit)
@@ -89,17 +89,17 @@ class Publisher:
     async def _commit_after(self, previous: asyncio.Task[None] | None) -> None:
         if previous:
             await previous
-        journal, memory, producer = self._journal, self._journal.memory, self._producer
-        header, topic = memory.header, self._kafka.events_topic
-        # Taken with no await between, so the memory describes exactly these events.
-        events, state = journal.take(), memory.take_records()
-        written = journal.written.copy()
-        journal.written.clear()
+        buffer, inventory, producer = self._buffer, self._buffer.inventory, self._producer
+        header, topic = inventory.header, self._kafka.events_topic
+        # Taken with no await between, so the inventory describes exactly these events.
+        events, state = buffer.take(), inventory.take_records()
+        written = buffer.written.copy()
+        buffer.written.clear()
         self._news.clear()
         self._full.clear()
         self._room.set()
         now = int(datetime.now(UTC).timestamp() * 1000)
-        home = partition_for(memory.cluster.encode(), header.state_partitions)
+        home = partition_for(inventory.cluster.encode(), header.state_partitions)
         async with transaction(producer, TRANSACTION_SECONDS):
             sent = {
                 partition: await send_records(producer, topic, partition, records, HEADERS, now)

@@ -14,7 +14,7 @@ from runwake_watcher.publish.event_buffer import fingerprint_of
 TASKS_BETWEEN_CLOCK_READINGS = 64
 
 
-class TaskNews(Struct, gc=False):
+class TaskDiff(Struct, gc=False):
     id: str
     body: bytes
     fingerprint: int
@@ -22,10 +22,10 @@ class TaskNews(Struct, gc=False):
     unknown_phase: bool
 
 
-def task_news(tasks: Iterable[Task], known: Mapping[str, int]) -> list[TaskNews]:
+def diff_tasks(tasks: Iterable[Task], known: Mapping[str, int]) -> list[TaskDiff]:
     """`known` has the fingerprint of each task that was sent."""
     # One event per task and version: a second would be taken for a duplicate.
-    read: dict[str, TaskNews] = {}
+    read: dict[str, TaskDiff] = {}
     count, size, began = len(known), 0, None
     for number, task in enumerate(tasks, 1):
         body = encode(complete_task(task))
@@ -39,5 +39,5 @@ def task_news(tasks: Iterable[Task], known: Mapping[str, int]) -> list[TaskNews]
             if thread_time() - began > CPU_SECONDS_LIMIT:
                 raise LimitError(f"{CPU_SECONDS_LIMIT} s of CPU time for one version")
         finished, unknown = task.state in OUTCOMES, task.reason == UNKNOWN_PHASE
-        read[task.id] = TaskNews(task.id, body, fingerprint_of(body), finished, unknown)
+        read[task.id] = TaskDiff(task.id, body, fingerprint_of(body), finished, unknown)
     return [task for task in read.values() if task.fingerprint != known.get(task.id)]

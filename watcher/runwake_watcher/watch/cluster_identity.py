@@ -1,4 +1,4 @@
-"""Makes sure that the cluster at the address is still the one in the watcher's memory."""
+"""Makes sure that the cluster at the address is still the one in the watcher's inventory."""
 
 from runwake_runtime.kubernetes.client import Kubernetes, RefusedError
 from runwake_schemas import CLUSTER_REPLACED

@@ -13,7 +13,7 @@ from runwake_runtime.health import Readiness
 from runwake_runtime.logs import log
 from runwake_schemas import Coverage, Gap, Pulse, Watch
 from runwake_watcher import metrics
-from runwake_watcher.publish.event_buffer import Journal
+from runwake_watcher.publish.event_buffer import EventBuffer
 from runwake_watcher.publish.publisher import Publisher
 from runwake_watcher.watch.statement import Statement
 
@@ -26,9 +26,9 @@ STATUSES = get_args(get_type_hints(Watch)["status"])
 
 class Reporter:
     def __init__(
-        self, journal: Journal, publisher: Publisher, readiness: Readiness, statement: Statement
+        self, buffer: EventBuffer, publisher: Publisher, readiness: Readiness, statement: Statement
     ) -> None:
-        self._journal, self._publisher, self.readiness = journal, publisher, readiness
+        self._buffer, self._publisher, self.readiness = buffer, publisher, readiness
         self._statement = statement
         self._watches = tuple(each.watch for each in statement.progress)
         self._changed = asyncio.Event()
@@ -55,7 +55,7 @@ class Reporter:
         reported_at = clock()
         if self._statement.is_open:
             self.readiness.complain("statement", "not every object is in the log yet")
-        self._write_pulse(Pulse(first=self._journal.memory.header.reported_at is None))
+        self._write_pulse(Pulse(first=self._buffer.inventory.header.reported_at is None))
         self.changed()
         await self._publisher.offer()
         while True:
@@ -70,13 +70,13 @@ class Reporter:
             await asyncio.sleep(GATHERING_SECONDS)
 
     def _report(self, gap: Gap | None) -> None:
-        partitions = self._journal.memory.header.partitions
-        self._journal.report(Coverage(partitions=partitions, watches=self._watches, gap=gap))
+        partitions = self._buffer.inventory.header.partitions
+        self._buffer.report(Coverage(partitions=partitions, watches=self._watches, gap=gap))
 
     async def _pulse(self) -> None:
         statement = self._statement
         times = [
-            each.seen_until for each in statement.progress if each.scope.recorder.subject == "run"
+            each.seen_until for each in statement.progress if each.scope.differ.subject == "run"
         ]
         whole = statement.call_roll()
         # A pulse gives the offsets of what came before it, so that must be committed first.
@@ -89,7 +89,7 @@ class Reporter:
             self.readiness.clear("statement")
 
     def _write_pulse(self, pulse: Pulse) -> None:
-        header = self._journal.memory.header
+        header = self._buffer.inventory.header
         pulse.statement = tuple((each.first, each.last) for each in header.statement)
         pulse.written = tuple(header.log_offsets.get(n, 0) for n in range(header.partitions))
-        self._journal.pulse(pulse)
+        self._buffer.pulse(pulse)

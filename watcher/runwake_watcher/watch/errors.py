@@ -24,12 +24,12 @@ LONGEST_BACKOFF_SECONDS = 5
 UNREADABLE_SECONDS = 8
 
 
-class Recovery:
+class WatchErrors:
     def __init__(
         self, progress: Progress, kubernetes: Kubernetes, publisher: Publisher, reporter: Reporter
     ) -> None:
         scope = progress.scope
-        self._scope, self._resource, self._progress = scope, scope.recorder.resource, progress
+        self._scope, self._resource, self._progress = scope, scope.differ.resource, progress
         self._kubernetes, self._publisher, self._reporter = kubernetes, publisher, reporter
         self._unreadable_since: float | None = None
         self.failures = 0
@@ -75,7 +75,7 @@ class Recovery:
             self._progress.seen_until = datetime.now(UTC)
         if lasting:
             reason = "forbidden" if forbidden else RESOURCE_REMOVED
-            self._scope.recorder.journal.untrack_all(self._scope.objects(), reason)
+            self._scope.differ.buffer.untrack_all(self._scope.objects(), reason)
             if not self._progress.first_list:
                 self._progress.interrupt(reason)
             if self._progress.checkpoint.restate:

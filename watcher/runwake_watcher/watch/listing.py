@@ -1,4 +1,4 @@
-"""A complete list of one scope, held against the memory.
+"""A complete list of one scope, held against the inventory.
 
 An object counts as deleted only if a complete list of the same cluster lacks it.
 """
@@ -12,7 +12,7 @@ import aiohttp
 from runwake_runtime.kubernetes.client import JSON, Kubernetes
 from runwake_schemas import CLUSTER_REPLACED, LEFT_SELECTOR, Gap
 from runwake_watcher import metrics
-from runwake_watcher.decode.decoder import Page, decode_page
+from runwake_watcher.decode.decoder import ListPage, decode_page
 from runwake_watcher.decode.kubernetes_types import Metadata
 from runwake_watcher.publish.inventory import UNSENT
 from runwake_watcher.publish.publisher import Publisher
@@ -29,7 +29,7 @@ METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 async def pages(
     kubernetes: Kubernetes, path: str, selector: str | None, accept: str = JSON
-) -> AsyncIterator[Page]:
+) -> AsyncIterator[ListPage]:
     """The pages of one snapshot, each of about the same size in bytes."""
     limit, token = 20, None
     while True:
@@ -68,8 +68,8 @@ class Lister:
             progress.scope,
         )
         self._kubernetes, self._publisher, self._reporter = kubernetes, publisher, reporter
-        self._recorder, self._journal = self._scope.recorder, self._scope.recorder.journal
-        self._path = self._recorder.resource.path(self._scope.namespace)
+        self._differ, self._buffer = self._scope.differ, self._scope.differ.buffer
+        self._path = self._differ.resource.path(self._scope.namespace)
         self._restating = self._checkpoint.restate or progress.first_list
         self._missing: set[str] = set()
         self._witness: tuple[str, int] | None = None
@@ -92,26 +92,26 @@ class Lister:
         self._finish(int(revision), began)
         await self._publisher.offer()
 
-    def _take(self, page: Page, revision: str) -> None:
-        journal, recorder = self._journal, self._recorder
-        journal.begin()
-        journal.restated, before = self._restating, journal.waiting
+    def _take(self, page: ListPage, revision: str) -> None:
+        buffer, differ = self._buffer, self._differ
+        buffer.begin()
+        buffer.restated, before = self._restating, buffer.waiting
         for item in page.items or ():
-            source = recorder.decoder.item(item)
+            source = differ.decoder.item(item)
             metadata, uid = source.metadata, source.metadata.uid
             self._missing.discard(uid)
             written_at = int(metadata.resource_version)
             if self._witness is None or written_at > self._witness[1]:
                 self._witness = uid, written_at
             if self._restating:
-                journal.backfill = self._may_be_old(metadata)
-                if entry := recorder.entries.get(uid):
+                buffer.backfill = self._may_be_old(metadata)
+                if entry := differ.entries.get(uid):
                     entry.fingerprint = UNSENT
-            recorder.record(source, revision, False)
-            if uid not in recorder.entries:
+            differ.diff(source, revision, False)
+            if uid not in differ.entries:
                 owner = metadata.controller()
                 self._progress.pass_over(uid, owner.uid if owner and owner.controller else None)
-        self._found_news |= not self._restating and journal.waiting > before
+        self._found_news |= not self._restating and buffer.waiting > before
 
     def _may_be_old(self, metadata: Metadata) -> bool:
         """What was created since the scope was last seen is news to every reader."""
@@ -124,28 +124,26 @@ class Lister:
 
     async def _settle_missing(self, revision: str) -> None:
         """Under a selector an object may only have lost a label; then it becomes untracked."""
-        journal, recorder = self._journal, self._recorder
+        buffer, differ = self._buffer, self._differ
         unselected = set()
         if self._scope.selector:
             async for page in pages(self._kubernetes, self._path, None, METADATA_ONLY):
-                unselected |= {
-                    recorder.decoder.item(each).metadata.uid for each in page.items or ()
-                }
-            unselected -= recorder.entries.keys() - self._missing
+                unselected |= {differ.decoder.item(each).metadata.uid for each in page.items or ()}
+            unselected -= differ.entries.keys() - self._missing
         for uid in unselected:
             self._progress.pass_over(uid, uid)
         for uid in sorted(self._missing):
-            journal.begin()
+            buffer.begin()
             if uid in unselected:
-                journal.untrack(recorder.key, uid, LEFT_SELECTOR, revision)
-                journal.memory.forget(recorder.key, uid)
+                buffer.untrack(differ.key, uid, LEFT_SELECTOR, revision)
+                buffer.inventory.forget(differ.key, uid)
             else:
-                journal.vanish(recorder.key, uid, revision)
+                buffer.vanish(differ.key, uid, revision)
             await self._publisher.offer()
 
     def _finish(self, revision: int, began: datetime) -> None:
         progress, checkpoint = self._progress, self._checkpoint
-        self._journal.begin()
+        self._buffer.begin()
         # A watch that had caught up with the list leaves it nothing new to show.
         surprised = progress.can_resume and (self._found_news or bool(self._missing))
         if checkpoint.broken and checkpoint.observed_at:
@@ -159,13 +157,13 @@ class Lister:
         checkpoint.broken, checkpoint.doubted, checkpoint.witness = None, False, self._witness
         progress.complete_until(began)
         progress.advance(revision)
-        metrics.LISTS.labels(self._recorder.resource.name).inc()
+        metrics.LISTS.labels(self._differ.resource.name).inc()
         if self._restating:
             self._reporter.changed()
 
     def _report_gap(self, reason: str, since: datetime | None) -> None:
-        resource, namespace = self._recorder.resource.name, self._scope.namespace
-        now = self._journal.now
+        resource, namespace = self._differ.resource.name, self._scope.namespace
+        now = self._buffer.now
         self._reporter.gap(
             Gap(resource=resource, namespace=namespace, reason=reason, since=since, until=now)
         )

@@ -6,7 +6,7 @@ import msgspec
 from runwake_runtime.kubernetes.client import Kubernetes, RefusedError
 from runwake_watcher.decode.decoder import Decoder, Lines, decode_metadata
 from runwake_watcher.engines.contract import Resource
-from runwake_watcher.publish.inventory import Checkpoint, Entry
+from runwake_watcher.publish.inventory import Checkpoint, InventoryEntry
 from runwake_watcher.watch.cluster_identity import HISTORY_REWRITTEN, ContinuityError
 
 
@@ -72,7 +72,9 @@ async def is_being_removed(kubernetes: Kubernetes, resource: Resource, path: str
     return False
 
 
-async def is_gone(kubernetes: Kubernetes, resource: Resource, uid: str, entry: Entry) -> bool:
+async def is_gone(
+    kubernetes: Kubernetes, resource: Resource, uid: str, entry: InventoryEntry
+) -> bool:
     """Only NotFound, or another object under the name, means that it was deleted."""
     try:
         body = await kubernetes.call("GET", f"{resource.path(entry.namespace)}/{entry.name}")

@@ -1,4 +1,4 @@
-"""How far one watch has come, kept in the memory and shown in the coverage reports."""
+"""How far one watch has come, kept in the inventory and shown in the coverage reports."""
 
 from collections import defaultdict
 from datetime import datetime
@@ -19,10 +19,10 @@ class Progress:
     """
 
     def __init__(self, scope: Scope) -> None:
-        self.scope, self._journal = scope, scope.recorder.journal
-        self.checkpoint = self._journal.memory.checkpoints.get(scope.key) or Checkpoint()
+        self.scope, self._buffer = scope, scope.differ.buffer
+        self.checkpoint = self._buffer.inventory.checkpoints.get(scope.key) or Checkpoint()
         self.watch = Watch(
-            resource=scope.recorder.resource.name,
+            resource=scope.differ.resource.name,
             namespace=scope.namespace,
             status="starting",
             observed_at=self.checkpoint.observed_at,
@@ -47,7 +47,7 @@ class Progress:
 
     def advance(self, revision: str | int) -> None:
         self.checkpoint.revision = int(revision)
-        self.checkpoint.observed_at = self.watch.observed_at = self._journal.now
+        self.checkpoint.observed_at = self.watch.observed_at = self._buffer.now
         self.save()
 
     def complete_until(self, time: datetime | None) -> None:
@@ -60,10 +60,12 @@ class Progress:
 
     def pass_over(self, uid: str, run_uid: str | None) -> None:
         """Note an object that exists and is not followed, so that nobody takes it for gone."""
-        memory, partition = self._journal.memory, None
+        inventory, partition = self._buffer.inventory, None
         if run_uid:
-            partition = partition_for(record_key(memory.cluster, run_uid), memory.header.partitions)
+            partition = partition_for(
+                record_key(inventory.cluster, run_uid), inventory.header.partitions
+            )
         self.passed_over[partition].add(uid_digest(uid))
 
     def save(self) -> None:
-        self._journal.memory.keep_checkpoint(self.scope.key, self.checkpoint)
+        self._buffer.inventory.keep_checkpoint(self.scope.key, self.checkpoint)

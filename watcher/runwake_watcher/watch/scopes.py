@@ -1,12 +1,12 @@
-"""Which resources are watched where, and what becomes of the memory when that changes."""
+"""Which resources are watched where, and what becomes of the inventory when that changes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from runwake_watcher.engines.contract import AnyEngine
-from runwake_watcher.publish.diffing import Recorder
-from runwake_watcher.publish.event_buffer import Journal
-from runwake_watcher.publish.inventory import Checkpoint, Entry
+from runwake_watcher.publish.diffing import Differ
+from runwake_watcher.publish.event_buffer import EventBuffer
+from runwake_watcher.publish.inventory import Checkpoint, InventoryEntry
 
 
 @dataclass(frozen=True)
@@ -16,22 +16,22 @@ class Scope:
     `engines` are the names that the `engine` of its runs can have.
     """
 
-    recorder: Recorder
+    differ: Differ
     namespace: str | None
     selector: str | None
     key: str
     engines: tuple[str, ...]
 
-    def objects(self) -> list[tuple[str, str, Entry]]:
+    def objects(self) -> list[tuple[str, str, InventoryEntry]]:
         return [
-            (self.recorder.key, uid, entry)
-            for uid, entry in self.recorder.entries.items()
+            (self.differ.key, uid, entry)
+            for uid, entry in self.differ.entries.items()
             if self.namespace in (None, entry.namespace)
         ]
 
 
 def plan_scopes(
-    recorders: Sequence[Recorder],
+    differs: Sequence[Differ],
     engines: Sequence[AnyEngine],
     namespaces: Sequence[str],
     selector: str | None,
@@ -39,13 +39,13 @@ def plan_scopes(
     names = {each.resource: (each.name, *each.other_names) for each in engines}
     run_kinds = ",".join(sorted(resource.name for resource in names))
     scopes = []
-    for recorder in recorders:
-        chosen = selector if recorder.subject == "run" else None
-        wanted = run_kinds if recorder.subject == "pod" else chosen or ""
-        its_engines = names[recorder.resource] if recorder.subject == "run" else ()
+    for differ in differs:
+        chosen = selector if differ.subject == "run" else None
+        wanted = run_kinds if differ.subject == "pod" else chosen or ""
+        its_engines = names[differ.resource] if differ.subject == "run" else ()
         for namespace in sorted(set(namespaces)) or [""]:
-            key = f"{recorder.key} {namespace} {wanted}"
-            scopes.append(Scope(recorder, namespace or None, chosen, key, its_engines))
+            key = f"{differ.key} {namespace} {wanted}"
+            scopes.append(Scope(differ, namespace or None, chosen, key, its_engines))
     return scopes
 
 
@@ -58,32 +58,32 @@ def describe_scope(
     return f"{where}{f' with the selector {selector}' if selector else ''} ({kinds})"
 
 
-def adopt_scopes(journal: Journal, scopes: Sequence[Scope], loss: str | None) -> None:
+def adopt_scopes(buffer: EventBuffer, scopes: Sequence[Scope], loss: str | None) -> None:
     """Untrack what no scope covers. After a `loss` of continuity, make every scope list again.
 
     After either, the log's statement of the live objects no longer holds.
     """
-    memory = journal.memory
+    inventory = buffer.inventory
     keys = {scope.key for scope in scopes}
-    dropped = [key for key in memory.checkpoints if key not in keys]
-    if loss or keys != memory.checkpoints.keys():
-        memory.header.statement = []
+    dropped = [key for key in inventory.checkpoints if key not in keys]
+    if loss or keys != inventory.checkpoints.keys():
+        inventory.header.statement = []
     for key in dropped:
-        memory.forget_checkpoint(key)
+        inventory.forget_checkpoint(key)
     for scope in scopes:
-        known = memory.checkpoints.get(scope.key)
+        known = inventory.checkpoints.get(scope.key)
         reason = loss or (
             "scope_changed" if known is None and dropped and scope.objects() else None
         )
         if reason:
-            since = known.observed_at if known else memory.header.reported_at
-            memory.keep_checkpoint(scope.key, Checkpoint(0, since, reason))
-    covered = {(scope.recorder.key, scope.namespace) for scope in scopes}
+            since = known.observed_at if known else inventory.header.reported_at
+            inventory.keep_checkpoint(scope.key, Checkpoint(0, since, reason))
+    covered = {(scope.differ.key, scope.namespace) for scope in scopes}
     outside = [
         (resource, uid, entry)
-        for resource, entries in memory.entries.items()
+        for resource, entries in inventory.entries.items()
         if (resource, None) not in covered
         for uid, entry in entries.items()
         if (resource, entry.namespace) not in covered
     ]
-    journal.untrack_all(outside, "out_of_scope")
+    buffer.untrack_all(outside, "out_of_scope")

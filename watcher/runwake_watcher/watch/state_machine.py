@@ -25,7 +25,7 @@ from runwake_watcher.watch.cluster_identity import (
 )
 from runwake_watcher.watch.completeness import Completeness
 from runwake_watcher.watch.coverage import Reporter
-from runwake_watcher.watch.errors import Recovery
+from runwake_watcher.watch.errors import WatchErrors
 from runwake_watcher.watch.listing import Lister
 from runwake_watcher.watch.probes import is_being_removed, is_gone, proves_history
 from runwake_watcher.watch.progress import RESOURCE_REMOVED, Progress
@@ -50,7 +50,7 @@ class State(Enum):
     """The checkpoint's revision holds."""
 
 
-class Follower:
+class ResourceWatch:
     def __init__(
         self, progress: Progress, kubernetes: Kubernetes, publisher: Publisher, reporter: Reporter
     ) -> None:
@@ -59,12 +59,12 @@ class Follower:
             progress.checkpoint,
             progress.scope,
         )
-        self._recorder, self._journal = self._scope.recorder, self._scope.recorder.journal
-        self._resource = self._recorder.resource
+        self._differ, self._buffer = self._scope.differ, self._scope.differ.buffer
+        self._resource = self._differ.resource
         self._path = self._resource.path(self._scope.namespace)
         self._kubernetes, self._publisher, self._reporter = kubernetes, publisher, reporter
-        self._recovery = Recovery(progress, kubernetes, publisher, reporter)
-        self._seconds = RUN_WATCH_SECONDS if self._recorder.subject == "run" else WATCH_SECONDS
+        self._errors = WatchErrors(progress, kubernetes, publisher, reporter)
+        self._seconds = RUN_WATCH_SECONDS if self._differ.subject == "run" else WATCH_SECONDS
         self._removing: bool | None = None
 
     async def run(self) -> None:
@@ -75,7 +75,7 @@ class Follower:
             except ContinuityError:
                 raise
             except Exception as error:
-                await self._recovery.after(error)
+                await self._errors.after(error)
                 state = self._restart()
 
     def _restart(self) -> State:
@@ -94,7 +94,7 @@ class Follower:
                 return await self._watch()
 
     async def _confirm_continuity(self, revision: int) -> None:
-        await confirm_cluster(self._kubernetes, self._journal.memory.header)
+        await confirm_cluster(self._kubernetes, self._buffer.inventory.header)
         if revision < self._checkpoint.revision:
             raise ContinuityError(REVISION_WENT_BACK)
 
@@ -105,7 +105,7 @@ class Follower:
             return State.WATCHING
         if witness := self._checkpoint.witness:
             async with self._open(witness[1] - 1, CATCH_UP_SECONDS) as response:
-                if await proves_history(response, self._recorder.decoder, self._checkpoint):
+                if await proves_history(response, self._differ.decoder, self._checkpoint):
                     return State.WATCHING
         self._checkpoint.doubted = True
         self._progress.save()
@@ -127,11 +127,11 @@ class Follower:
         await self._stream(self._seconds, seen)
         # One that ended early, or while this process was held up, may have lost its server.
         if abs(clock() - opened_at - self._seconds) > 1:
-            await self._recovery.back_off(0)
+            await self._errors.back_off(0)
             return self._restart()
         seen.end(began, began + timedelta(seconds=self._seconds))
         self._progress.complete_until(seen.until)
-        self._journal.begin()
+        self._buffer.begin()
         self._progress.advance(self._checkpoint.revision)
         return State.LISTING if self._checkpoint.broken else State.WATCHING
 
@@ -143,9 +143,9 @@ class Follower:
                 if await self._read(lines, chunk, until):
                     return True
                 if until is None:
-                    seen.read(self._journal.now, emptied=len(chunk) < SMALL_READ_BYTES)
+                    seen.read(self._buffer.now, emptied=len(chunk) < SMALL_READ_BYTES)
                     self._progress.complete_until(seen.until)
-                self._recovery.failures = 0
+                self._errors.failures = 0
                 await self._publisher.offer()
                 if len(chunk) < SMALL_READ_BYTES:
                     await self._rest(response)
@@ -163,20 +163,20 @@ class Follower:
         async with self._kubernetes.open(
             "GET", self._path, query, read_seconds=seconds + OVERDUE_SECONDS
         ) as response:
-            self._recovery.watching()
+            self._errors.watching()
             yield response
 
     async def _read(self, lines: Lines, chunk: bytes, until: int | None) -> bool:
-        journal, decode, record = (
-            self._journal,
-            self._recorder.decoder.notice,
-            self._recorder.record,
+        buffer, decode, diff = (
+            self._buffer,
+            self._differ.decoder.notice,
+            self._differ.diff,
         )
         traffic = metrics.TRAFFIC[self._resource.name]
-        doubtful = self._recorder.subject == "run"
+        doubtful = self._differ.subject == "run"
         self._removing = None
         last: Metadata | None = None
-        journal.begin()
+        buffer.begin()
         try:
             for line in lines.feed(chunk):
                 notice = decode(line)
@@ -193,9 +193,9 @@ class Follower:
                     counts.updates += 1
                     counts.size += len(line)
                     if not (deleted and doubtful) or await self._is_deletion(metadata, last):
-                        before = journal.waiting
-                        record(source, metadata.resource_version, deleted)
-                        counts.unchanged += journal.waiting == before
+                        before = buffer.waiting
+                        diff(source, metadata.resource_version, deleted)
+                        counts.unchanged += buffer.waiting == before
                 last = metadata
         finally:
             self._advance_past(last)
@@ -210,9 +210,9 @@ class Follower:
 
     async def _is_deletion(self, metadata: Metadata, notice_before: Metadata | None) -> bool:
         """A run's DELETED may also mean that it left the selector, or that its CRD is going."""
-        journal, key = self._journal, self._recorder.key
+        buffer, key = self._buffer, self._differ.key
         uid, revision = metadata.uid, metadata.resource_version
-        entry = self._recorder.entries.get(uid)
+        entry = self._differ.entries.get(uid)
         if entry is None:
             return True
         # A commit may happen during a request, and must not hold events past its checkpoint.
@@ -222,18 +222,18 @@ class Follower:
                 self._removing = await is_being_removed(
                     self._kubernetes, self._resource, self._path
                 )
-                journal.begin()
+                buffer.begin()
             if self._removing:
-                journal.untrack(key, uid, RESOURCE_REMOVED, revision)
+                buffer.untrack(key, uid, RESOURCE_REMOVED, revision)
                 self._progress.interrupt(RESOURCE_REMOVED)
                 return False
         if not self._scope.selector:
             return True
         gone = await is_gone(self._kubernetes, self._resource, uid, entry)
-        journal.begin()
+        buffer.begin()
         if not gone:
-            journal.untrack(key, uid, LEFT_SELECTOR, revision)
-            journal.memory.forget(key, uid)
+            buffer.untrack(key, uid, LEFT_SELECTOR, revision)
+            buffer.inventory.forget(key, uid)
             if self._progress.listed_at is not None:
                 self._progress.pass_over(uid, uid)
         return gone

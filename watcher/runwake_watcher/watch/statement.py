@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from math import ceil
 
 from runwake_schemas import CalledScope, RollCall, part_for, partition_for, record_key, uid_digest
-from runwake_watcher.publish.event_buffer import Journal
-from runwake_watcher.publish.inventory import Stretch
+from runwake_watcher.publish.event_buffer import EventBuffer
+from runwake_watcher.publish.inventory import StatementSpan
 from runwake_watcher.watch.progress import Progress
 
 # About half of what Kafka takes in one record.
@@ -20,8 +20,8 @@ DIGESTS_PER_RECORD = 40_000
 
 
 class Statement:
-    def __init__(self, journal: Journal, progress: Sequence[Progress]) -> None:
-        self._journal, self._memory = journal, journal.memory
+    def __init__(self, buffer: EventBuffer, progress: Sequence[Progress]) -> None:
+        self._buffer, self._inventory = buffer, buffer.inventory
         self.progress = progress
         self._first_offsets: list[int] = []
 
@@ -31,9 +31,9 @@ class Statement:
 
     def begin(self, first_offsets: list[int]) -> None:
         """Call before anything is read. `first_offsets` are the ends of the log's partitions."""
-        header = self._memory.header
+        header = self._inventory.header
         # Otherwise an object that is sent again might have a version that readers already know.
-        self._memory.new_epoch(self._journal.now)
+        self._inventory.new_epoch(self._buffer.now)
         if header.cluster_ca is None:
             header.known_since = header.epoch
         for each in self.progress:
@@ -50,7 +50,7 @@ class Statement:
         whole = self.is_open and "unreachable" not in owing
         if due or whole:
             for call in self._roll_calls():
-                self._journal.call_roll(call)
+                self._buffer.call_roll(call)
         for each in due:
             each.listed_at = each.unread = None
             each.passed_over.clear()
@@ -60,19 +60,19 @@ class Statement:
 
     def close(self) -> None:
         """Call once the roll call that made it whole is committed."""
-        header = self._memory.header
+        header = self._inventory.header
         header.statement = [
-            Stretch(first, header.log_offsets[partition], header.log_digests[partition])
+            StatementSpan(first, header.log_offsets[partition], header.log_digests[partition])
             for partition, first in enumerate(self._first_offsets)
         ]
         self._first_offsets = []
 
     def _roll_calls(self) -> Iterator[RollCall]:
-        cluster, header = self._memory.cluster, self._memory.header
+        cluster, header = self._inventory.cluster, self._inventory.header
         listed = [each for each in self.progress if each.listed_at is not None]
         present: defaultdict[int, list[bytes]] = defaultdict(list)
-        for recorder in {each.scope.recorder for each in listed}:
-            for uid, entry in recorder.entries.items():
+        for differ in {each.scope.differ for each in listed}:
+            for uid, entry in differ.entries.items():
                 key = record_key(cluster, entry.run or uid)
                 present[partition_for(key, header.partitions)].append(uid_digest(uid))
         scopes = self._called_scopes()
@@ -101,15 +101,15 @@ class Statement:
         """Namespaces that fare alike share an entry, with the oldest of their revisions."""
         alike: defaultdict[object, list[Progress]] = defaultdict(list)
         for each in self.progress:
-            alike[each.scope.recorder, each.listed_at is None, each.unread].append(each)
+            alike[each.scope.differ, each.listed_at is None, each.unread].append(each)
         called = []
         for group in alike.values():
             scope, revisions = group[0].scope, [each.listed_at or 0 for each in group]
             called.append(
                 CalledScope(
-                    subject=scope.recorder.subject,  # type: ignore[arg-type]
-                    resource=scope.recorder.resource.name,
-                    kind=scope.recorder.resource.kind,
+                    subject=scope.differ.subject,  # type: ignore[arg-type]
+                    resource=scope.differ.resource.name,
+                    kind=scope.differ.resource.kind,
                     engines=scope.engines,
                     namespaces=tuple(filter(None, (each.scope.namespace for each in group))),
                     revision=None if group[0].listed_at is None else str(min(revisions)),

@@ -50,7 +50,7 @@ class User(Struct, frozen=True):
         return hash((self.username, self.uid))
 
 
-class Verdict(Struct):
+class ReviewStatus(Struct):
     authenticated: bool = False
     user: User = User()
     audiences: list[str] = []
@@ -58,7 +58,7 @@ class Verdict(Struct):
 
 
 class Review(Struct):
-    status: Verdict
+    status: ReviewStatus
 
 
 class Metadata(Struct, rename="camel"):
@@ -145,7 +145,7 @@ class Reviewer:
             rows = await reader.rows(QUERIES["run_created_at"], uid=uid, cluster=self.name)
         return rows[0][0] if rows else None
 
-    async def _review(self, path: str, spec: dict[str, Any]) -> Verdict:
+    async def _review(self, path: str, spec: dict[str, Any]) -> ReviewStatus:
         return (await self._ask(Review, path, "POST", path, {"spec": spec})).status
 
     async def _ask(self, answer: type[T], turn: str, method: str, path: str, body: Any = None) -> T:

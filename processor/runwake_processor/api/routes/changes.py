@@ -12,7 +12,7 @@ from litestar.response import Stream
 
 from runwake_processor.api import parameters
 from runwake_processor.api.auth.gate import Caller
-from runwake_processor.query.outbox_stream import Cursor, Feed
+from runwake_processor.query.outbox_stream import Cursor, OutboxStream
 from runwake_runtime.errors import OutageError
 from runwake_runtime.logs import log
 from runwake_schemas import Change, encode
@@ -50,7 +50,7 @@ async def stream_changes(
     last_id: Annotated[str | None, HeaderParameter(name="Last-Event-ID")] = None,
 ) -> Stream:
     """Server-sent events: `ready` first, then `change`, `alive` and `reset`, each with an id."""
-    feed: Feed = request.app.state.feed
+    feed: OutboxStream = request.app.state.feed
     if feed.listeners >= MOST_LISTENERS:
         raise ServiceUnavailableException(f"this replica has {MOST_LISTENERS} streams already")
     resumed = Cursor.parse(last_id) if last_id else None
@@ -62,7 +62,7 @@ async def stream_changes(
 
 async def _events(
     request: Request[Any, Any, Any],
-    feed: Feed,
+    feed: OutboxStream,
     cursor: Cursor,
     heads: dict[int, int],
     wanted: Wanted,
@@ -87,7 +87,7 @@ async def _events(
 
 
 async def _catch_up(
-    feed: Feed, cursor: Cursor, heads: dict[int, int], caller: Caller, wanted: Wanted
+    feed: OutboxStream, cursor: Cursor, heads: dict[int, int], caller: Caller, wanted: Wanted
 ) -> AsyncIterator[bytes]:
     """One stretch of each partition that has news."""
     lost = cursor.is_beyond(heads)

@@ -11,12 +11,12 @@ from runwake_processor.query.reader import Record, read_queries
 QUERIES = read_queries(__file__)
 
 
-class Position(Struct):
+class DeadLetterKey(Struct):
     partition: int
     offset: int
 
 
-class DeadLetter(Position):
+class DeadLetter(DeadLetterKey):
     """`beginning` is the first 1,024 bytes, with those outside ASCII as octal escapes."""
 
     cause: str
@@ -36,7 +36,7 @@ async def list_dead_letters(
             raise PermissionDeniedException(
                 "dead letters are only for callers who may see every namespace of every cluster"
             )
-        return await paging.read(reader, DeadLetter, Position, QUERIES["list"])
+        return await paging.read(reader, DeadLetter, DeadLetterKey, QUERIES["list"])
 
 
 ROUTES = [list_dead_letters]

@@ -8,7 +8,7 @@ from litestar.params import QueryParameter
 
 from runwake_processor.api import parameters
 from runwake_processor.findings import KINDS, Finding, Inquiry, find
-from runwake_processor.findings.model import Position
+from runwake_processor.findings.model import SortKey
 from runwake_processor.query.observation import observations
 from runwake_processor.query.paging import Page, Paging, cursor_of
 from runwake_processor.query.reader import Reader, Record
@@ -30,7 +30,7 @@ async def list_findings(
     run: RunUid = None,
 ) -> Page[Finding]:
     """What is wrong now, by kind and then oldest first."""
-    kinds, after = parameters.choices_from("kind", kind, KINDS), paging.after(Position)
+    kinds, after = parameters.choices_from("kind", kind, KINDS), paging.after(SortKey)
     async with record.open() as reader:
         inquiry = await Inquiry.begin(reader, cluster or None, namespace or None, run or None)
         found = await find(inquiry, kinds or KINDS)

@@ -20,7 +20,7 @@ from runwake_schemas import OUTCOMES
 QUERIES = read_queries(__file__)
 
 
-class Entry(Struct, kw_only=True):
+class HistoryEntry(Struct, kw_only=True):
     """A change to a run, a task, or a pod that no task claims. `time` is when it was seen."""
 
     id: str
@@ -42,7 +42,7 @@ class Entry(Struct, kw_only=True):
     event_id: str
 
 
-class EntryKey(Struct):
+class HistoryKey(Struct):
     sequence: int
 
 
@@ -54,18 +54,26 @@ async def list_history(
     cluster: parameters.Cluster = None,
     task_id: FromQuery[str | None] = None,
     at: parameters.At = None,
-) -> Page[Entry]:
+) -> Page[HistoryEntry]:
     """A run's actionable changes, oldest first."""
     wanted = {"at": parameters.time_from(at), "task_id": task_id or None}
     async with record.open() as reader:
         run = await find_run(reader, uid, cluster)
         return await paging.read(
-            reader, Entry, EntryKey, QUERIES["list"], uid=uid, cluster=run.cluster, **wanted
+            reader,
+            HistoryEntry,
+            HistoryKey,
+            QUERIES["list"],
+            uid=uid,
+            cluster=run.cluster,
+            **wanted,
         )
 
 
 async def run_at(reader: Reader, run: Run, at: datetime) -> Run:
-    entries = await reader.all(Entry, QUERIES["of_run"], uid=run.uid, cluster=run.cluster, at=None)
+    entries = await reader.all(
+        HistoryEntry, QUERIES["of_run"], uid=run.uid, cluster=run.cluster, at=None
+    )
     past = [entry for entry in entries if entry.time <= at]
     if not past:
         first = entries[0].time if entries else run.updated_at
