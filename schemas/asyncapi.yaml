@@ -271,8 +271,7 @@ components:
         task; `partial`, that this status does not list them. `unmarked_pods` says
         what a pod is
 
-        that no task claims. `unreadable` is the cause if the object could not be
-        understood.'
+        that is in no task. `unreadable` is the cause if the object could not be understood.'
       type: object
       properties:
         engine:
@@ -497,7 +496,7 @@ components:
         is a final verdict.
 
 
-        `group` is the path of the enclosing steps, joined by "/". `pods` claims pods
+        `group` is the path of the enclosing steps, joined by "/". `pods` names pods
         that carry no
 
         mark, and `rejected` names those whose work the engine refused; both use a
@@ -1724,8 +1723,8 @@ components:
       - data
     Change:
       title: Change
-      description: 'A change to a run, to one of its tasks, or to a pod that no task
-        claims.
+      description: 'A change to a run, to one of its tasks, or to a pod that belongs
+        to no task.
 
 
         `trigger` says what happened; unless it is "state" or "reopened", `previous`
@@ -1740,7 +1739,8 @@ components:
         history. `sequence` rises with each change of a run. `backfill` marks old
         news from a first
 
-        list, and `event_id` is the event that caused the change.'
+        list, and `event_id` is the event that caused the change. The last four fields
+        are a task''s.'
       type: object
       properties:
         id:
@@ -1853,6 +1853,24 @@ components:
           - type: 'null'
           default: null
         run_created_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        cached:
+          type: boolean
+          default: false
+        repeats:
+          type: integer
+          default: 0
+        started_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        finished_at:
           anyOf:
           - type: string
             format: date-time

@@ -5,23 +5,23 @@ writes for a removed run is itself removed in a later round.
 """
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
-from pytimeparse2 import parse as parse_duration
-
-from runwake_processor.store.database import Connection, Database
+from runwake_processor.ingest.log_loss import wait_until_caught_up
+from runwake_processor.store.database import Database
 from runwake_processor.store.loader import CACHE_SECONDS
-from runwake_processor.store.positions import read_positions
 from runwake_processor.store.queries import load_queries
+from runwake_processor.store.session import Session, open_session
 from runwake_runtime.bugs import report_bug
 from runwake_runtime.errors import OutageError, UserError
 from runwake_runtime.health import Readiness
 from runwake_runtime.kafka.client import Kafka
-from runwake_runtime.kafka.ranges import offset_ranges
 from runwake_runtime.logs import log
+from runwake_runtime.times import parse_seconds
 
 QUERIES = load_queries(__file__)
 PART = "retention"
@@ -39,7 +39,7 @@ def parse_retention(text: str | None) -> timedelta | None:
     if not text or text.lower() == "off":
         return None
     # Without a unit, 3650 would be an hour to this and ten years to its author.
-    seconds = parse_duration(text) if text.strip()[-1:].isalpha() else None
+    seconds = parse_seconds(text) if text.strip()[-1:].isalpha() else None
     if seconds is None or not SHORTEST.total_seconds() <= seconds <= LONGEST.total_seconds():
         raise UserError(
             f"--retention must be like 90d, from an hour to 100 years, or off; not {text!r}"
@@ -75,22 +75,10 @@ async def keep_pruning(
             await asyncio.sleep(ROUND_SECONDS)
 
 
-async def wait_until_caught_up(kafka: Kafka, database: Database) -> None:
-    """Returns once the database holds all that the log held at the call."""
-    ranges = await offset_ranges(kafka, kafka.events_topic)
-    async with database.connection() as connection:
-        while True:
-            at = await read_positions(database, connection)
-            if all(n in at and at[n].next_offset >= held.stop for n, held in ranges.items()):
-                return
-            await asyncio.sleep(0.5)
-
-
 async def mark_writes(database: Database) -> int:
     """A mark that tells the rows written so far from those written later."""
-    async with database.connection() as connection:
-        mark: int = await connection.fetchval(QUERIES["mark"])
-    return mark
+    async with open_session(database) as session:
+        return int(await session.value(QUERIES["mark"]))
 
 
 async def prune(
@@ -100,18 +88,17 @@ async def prune(
 
     A retired cluster loses only what has not been written since the mark `last_round`.
     """
-    cut_off, settled = now - retention, now - timedelta(seconds=CACHE_SECONDS)
+    settled = now - timedelta(seconds=CACHE_SECONDS)
+    limits = {"cut_off": now - retention, "settled": settled, "last_round": last_round}
     removed = 0
-    async with database.connection() as connection:
-        runs = partial(_remove_runs, database, connection)
-        rows = partial(_remove_rows, database, connection)
+    async with open_session(database) as session:
+        runs, rows = partial(_remove_runs, session, limits), partial(_remove_rows, session, limits)
         for kind in ("runs", "stray_pods", "stray_tasks"):
-            removed += await runs(kind, cut_off, settled)
-        retired = await connection.fetch(database.sql(QUERIES["retired"]), cut_off)
-        if retired and last_round is not None:
-            removed += await runs("retired_runs", cut_off, last_round)
+            removed += await runs(kind)
+        if last_round is not None and await session.rows(QUERIES["retired"], **limits):
+            removed += await runs("retired_runs")
             for table in ("volumes", "schedules"):
-                removed += await rows(table, "retired_objects", cut_off, last_round)
+                removed += await rows(table, "retired_objects")
         for table, kind in (
             ("volumes", "gone_objects"),
             ("schedules", "gone_objects"),
@@ -119,34 +106,26 @@ async def prune(
             ("dead_letters", "old_dead_letters"),
             ("clusters", "emptied_clusters"),
         ):
-            removed += await rows(table, kind, cut_off)
+            removed += await rows(table, kind)
     return removed
 
 
-def _query(database: Database, name: str, kind: str, **parts: object) -> str:
-    """The query `name`, for what the query `kind` finds expired."""
-    expired = QUERIES[kind].format_map(QUERIES)
-    return database.sql(QUERIES[name].format(expired=expired, **parts))
-
-
-async def _remove_runs(
-    database: Database, connection: Connection, kind: str, *limits: object
-) -> int:
-    page, remove = (_query(database, name, kind) for name in ("page", "remove"))
-    removed, after = 0, ("", "")
-    while due := await connection.fetch(page, *limits, *after, PAGE_RUNS, timeout=SCAN_SECONDS):
+async def _remove_runs(session: Session, limits: Mapping[str, object], kind: str) -> int:
+    page, remove = (QUERIES[name].format(expired=QUERIES[kind]) for name in ("page", "remove"))
+    patient, removed, uid, cluster = replace(session, timeout=SCAN_SECONDS), 0, "", ""
+    while due := await patient.rows(page, **limits, uid=uid, cluster=cluster, limit=PAGE_RUNS):
         for uids in _batches(due):
-            removed += await _between_writers(database, connection, remove, *limits, uids)
-        after = due[-1]["run_uid"], due[-1]["cluster"]
+            removed += await _between_writers(session, remove, **limits, uids=uids)
+        uid, cluster, _ = due[-1]
     return removed
 
 
 async def _remove_rows(
-    database: Database, connection: Connection, table: str, kind: str, *limits: object
+    session: Session, limits: Mapping[str, object], table: str, kind: str
 ) -> int:
-    sql = _query(database, "remove_rows", kind, table=table, batch=BATCH_ROWS)
-    removed = 0
-    while count := await connection.fetchval(sql, *limits, timeout=SCAN_SECONDS):
+    query = QUERIES["remove_rows"].format(expired=QUERIES[kind], table=table)
+    patient, removed = replace(session, timeout=SCAN_SECONDS), 0
+    while count := await patient.value(query, **limits, limit=BATCH_ROWS):
         removed += count
     return removed
 
@@ -163,14 +142,12 @@ def _batches(due: Iterable[Any]) -> Iterator[list[str]]:
         yield uids
 
 
-async def _between_writers(
-    database: Database, connection: Connection, sql: str, *arguments: object
-) -> int:
+async def _between_writers(session: Session, query: str, **parameters: object) -> int:
     clock = asyncio.get_running_loop().time
-    async with connection.transaction():
-        await connection.execute(database.sql(QUERIES["lock"]))
+    async with session.transaction():
+        await session.execute(QUERIES["lock"])
         locked_at = clock()
-        count: int = await connection.fetchval(sql, *arguments)
+        count: int = await session.value(query, **parameters)
     # The writers get at least four fifths of the time.
     await asyncio.sleep(4 * (clock() - locked_at))
     return count

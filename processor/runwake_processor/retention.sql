@@ -1,24 +1,24 @@
 -- name: runs
--- Finished runs whose object went before $1. A live pod keeps its run, and so does one that has
--- ended since $2, because more of its events may be on their way.
+-- Finished runs whose object went before :cut_off. A live pod keeps its run, and so does one that has
+-- ended since :settled, because more of its events may be on their way.
 SELECT uid AS run_uid, cluster FROM $schema.runs AS run
-WHERE deleted_at < $1 AND state IN ('succeeded', 'failed', 'terminated')
+WHERE deleted_at < :cut_off AND state IN ('succeeded', 'failed', 'terminated')
     AND NOT EXISTS (
         SELECT FROM $schema.pods AS pod
         WHERE pod.run_uid = run.uid AND pod.cluster = run.cluster
             AND (pod.state IN ('pending', 'running')
-                OR greatest(pod.finished_at, pod.deleted_at) >= $2)
+                OR greatest(pod.finished_at, pod.deleted_at) >= :settled)
     )
 
 -- name: stray_pods
--- Pods without a run, once all of them went, or were created and are out of sight, before $1.
+-- Pods without a run, once all of them went, or were created and are out of sight, before :cut_off.
 -- One that still exists stays, because it would not be sent again if its run came into sight.
 SELECT run_uid, cluster FROM $schema.pods AS pod
 WHERE NOT EXISTS (SELECT FROM $schema.runs WHERE uid = pod.run_uid AND cluster = pod.cluster)
 GROUP BY run_uid, cluster
 HAVING bool_and(
     coalesce(deleted_at, CASE WHEN untracked IS NOT NULL THEN created_at END, 'infinity')
-        < least($1::timestamptz, $2::timestamptz)
+        < least(:cut_off::timestamptz, :settled::timestamptz)
 )
 
 -- name: stray_tasks
@@ -27,40 +27,40 @@ SELECT run_uid, cluster FROM $schema.tasks AS task JOIN $schema.pruned USING (ru
 WHERE NOT EXISTS (SELECT FROM $schema.runs WHERE uid = task.run_uid AND cluster = task.cluster)
     AND NOT EXISTS (SELECT FROM $schema.pods WHERE run_uid = task.run_uid AND cluster = task.cluster)
 GROUP BY run_uid, cluster
-HAVING coalesce(max(finished_at), '-infinity') < least($1::timestamptz, $2::timestamptz)
+HAVING coalesce(max(finished_at), '-infinity') < least(:cut_off::timestamptz, :settled::timestamptz)
 
 -- name: retired
--- The clusters that were retired before $1.
-SELECT name FROM $schema.clusters WHERE retired AND reported_at < $1
+-- The clusters that were retired before :cut_off.
+SELECT name FROM $schema.clusters WHERE retired AND reported_at < :cut_off
 
 -- name: mark
 -- A transaction id, which is later than that of every row written so far.
 SELECT pg_current_xact_id()::xid
 
 -- name: written_since
--- Whether a row was written after the mark $2. Ids wrap, so a very old one's age may be negative.
-age(xmin) BETWEEN 0 AND age($2::xid)
+-- Whether a row was written after the mark :last_round. Ids wrap, so a very old one's age may be negative.
+age(xmin) BETWEEN 0 AND age(:last_round::xid)
 
 -- name: retired_runs
--- All runs and stray rows of those clusters. One that was written since the mark $2 stays: a writer
+-- All runs and stray rows of those clusters. One that was written since the mark :last_round stays: a writer
 -- may have it in memory, or its cluster may be back, with the report not yet folded.
 SELECT run_uid, cluster FROM (
     SELECT uid AS run_uid, cluster, xmin FROM $schema.runs
     UNION ALL SELECT run_uid, cluster, xmin FROM $schema.tasks
     UNION ALL SELECT run_uid, cluster, xmin FROM $schema.pods
 ) AS part
-WHERE cluster = ANY (ARRAY({retired}))
+WHERE cluster = ANY (ARRAY($include(retired)))
 GROUP BY run_uid, cluster
-HAVING NOT bool_or({written_since})
+HAVING NOT bool_or($include(written_since))
 
 -- name: page
--- The next $5 keys after ($3, $4) from one of the queries above, each with a measure of its size.
+-- The next :limit keys after (:uid, :cluster) from one of the queries above, each with a measure of its size.
 SELECT run_uid, cluster, 1
     + (SELECT count(*) FROM $schema.history WHERE run_uid = due.run_uid AND cluster = due.cluster)
     + (SELECT count(*) FROM $schema.pods WHERE run_uid = due.run_uid AND cluster = due.cluster)
 FROM (
     SELECT * FROM ({expired}) AS expired
-    WHERE (run_uid, cluster) > ($3, $4) ORDER BY run_uid, cluster LIMIT $5
+    WHERE (run_uid, cluster) > (:uid, :cluster) ORDER BY run_uid, cluster LIMIT :limit
 ) AS due
 ORDER BY run_uid, cluster
 
@@ -74,33 +74,33 @@ SET LOCAL jit = off;
 LOCK TABLE $schema.offsets IN EXCLUSIVE MODE
 
 -- name: remove
--- Removes those of the runs $3 that are still expired, and notes them for the audit.
+-- Removes those of the runs :uids that are still expired, and notes them for the audit.
 WITH due AS MATERIALIZED (
-    SELECT * FROM ({expired}) AS expired WHERE run_uid = ANY ($3::text[])
+    SELECT * FROM ({expired}) AS expired WHERE run_uid = ANY (:uids::text[])
 ), noted AS (
     INSERT INTO $schema.pruned SELECT * FROM due ON CONFLICT DO NOTHING
 ), history AS (
-    DELETE FROM $schema.history WHERE run_uid = ANY ($3) AND (run_uid, cluster) IN (TABLE due)
+    DELETE FROM $schema.history WHERE run_uid = ANY (:uids) AND (run_uid, cluster) IN (TABLE due)
 ), pods AS (
-    DELETE FROM $schema.pods WHERE run_uid = ANY ($3) AND (run_uid, cluster) IN (TABLE due)
+    DELETE FROM $schema.pods WHERE run_uid = ANY (:uids) AND (run_uid, cluster) IN (TABLE due)
 ), tasks AS (
-    DELETE FROM $schema.tasks WHERE run_uid = ANY ($3) AND (run_uid, cluster) IN (TABLE due)
+    DELETE FROM $schema.tasks WHERE run_uid = ANY (:uids) AND (run_uid, cluster) IN (TABLE due)
 ), runs AS (
-    DELETE FROM $schema.runs WHERE uid = ANY ($3) AND (uid, cluster) IN (TABLE due)
+    DELETE FROM $schema.runs WHERE uid = ANY (:uids) AND (uid, cluster) IN (TABLE due)
 )
 SELECT count(*) FROM due
 
 -- name: gone_objects
--- A condition, like the next four: claims or schedules that went before $1.
-deleted_at < $1
+-- A condition, like the next four: claims or schedules that went before :cut_off.
+deleted_at < :cut_off
 
 -- name: retired_objects
--- Claims or schedules of a retired cluster, unless they were written since the mark $2.
-cluster IN ({retired}) AND NOT {written_since}
+-- Claims or schedules of a retired cluster, unless they were written since the mark :last_round.
+cluster IN ($include(retired)) AND NOT $include(written_since)
 
 -- name: old_gaps
--- Gaps that ended before $1 and that no run's view shows any more.
-until < $1 AND NOT EXISTS (
+-- Gaps that ended before :cut_off and that no run's view shows any more.
+until < :cut_off AND NOT EXISTS (
     SELECT FROM $schema.runs AS run
     WHERE run.cluster = gaps.cluster AND run.namespace = coalesce(gaps.namespace, run.namespace)
         AND run.created_at <= gaps.until
@@ -109,12 +109,12 @@ until < $1 AND NOT EXISTS (
 )
 
 -- name: old_dead_letters
--- Those recorded before $1.
-recorded_at < $1
+-- Those recorded before :cut_off.
+recorded_at < :cut_off
 
 -- name: emptied_clusters
 -- Retired clusters of which nothing else is left. Without its row, a cluster's rest would stay.
-retired AND reported_at < $1 AND NOT EXISTS (
+retired AND reported_at < :cut_off AND NOT EXISTS (
     SELECT FROM (
         SELECT cluster FROM $schema.runs
         UNION ALL SELECT cluster FROM $schema.volumes
@@ -133,7 +133,7 @@ retired AND reported_at < $1 AND NOT EXISTS (
 -- keep none of these rows in memory and always write one whole.
 WITH removed AS (
     DELETE FROM $schema.{table} WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM $schema.{table} WHERE {expired} LIMIT {batch} FOR UPDATE SKIP LOCKED
+        SELECT ctid FROM $schema.{table} WHERE {expired} LIMIT :limit FOR UPDATE SKIP LOCKED
     ))
     RETURNING 1
 )

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 
 from runwake_processor.api.auth.gate import Gate
 from runwake_processor.api.auth.settings import AccessSettings
 from runwake_processor.api.server import serving
 from runwake_processor.ingest.consumer import PART, Ingestion
 from runwake_processor.ingest.outbox_relay import Relay
+from runwake_processor.replay.origin import take_over
 from runwake_processor.retention import keep_pruning
 from runwake_processor.store.database import Database
 from runwake_processor.store.migrations import migrate
@@ -38,7 +40,8 @@ async def run_processor(settings: ProcessorSettings) -> None:
     await at_start(lambda: migrate(database))
     await at_start(lambda: ensure_topics(kafka, events_topic(kafka), changes_topic(kafka)))
     relay = Relay(kafka, database, readiness)
-    ingestion = Ingestion(kafka, database, readiness, settings.accept_log_loss, relay.wake)
+    accept_loss, from_replay = settings.accept_log_loss, partial(take_over, kafka)
+    ingestion = Ingestion(kafka, database, readiness, accept_loss, from_replay, relay.wake)
     await at_start(ingestion.prepare)
     async with serving(listener, database, readiness, gate) as http_failure:
         log.info("processor started", listen=settings.listen)

@@ -1,10 +1,8 @@
-"""Words that the summaries share."""
+"""Times in words, for causes and findings."""
 
 from datetime import UTC, datetime, timedelta
 
 import humanize
-
-from runwake_processor.findings.model import Row
 
 
 def span(length: timedelta) -> str:
@@ -13,12 +11,3 @@ def span(length: timedelta) -> str:
 
 def moment(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
-
-
-def waiting_ones(row: Row) -> str:
-    """The subject of a sentence about pods that wait for the same thing, with its verb."""
-    first = f"Task {row['task_name']}" if row["task_name"] else f"Pod {row['pod']}"
-    others = row["pods"] - 1
-    if others:
-        return f"{first} and {others:,} other {'pod' if others == 1 else 'pods'} are"
-    return f"{first} is"

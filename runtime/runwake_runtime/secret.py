@@ -35,21 +35,26 @@ class Secret:
         """Fails as an outage, because a file can be missing for a moment while it is replaced."""
         if self.file is None:
             return self.value
-        source = f"{self.setting} ({self.file})"
         try:
-            with self.file.open("rb") as file:
-                content = file.read(SECRET_BYTES + 1)
-            if len(content) > SECRET_BYTES:
-                raise OutageError(source, f"it is larger than {SECRET_BYTES // 1024} KiB")
-            text = content.decode("utf-8-sig").strip()
-        except OSError as error:
-            raise OutageError(source, error.strerror or error) from error
-        except UnicodeDecodeError:
-            text = "\0"
-        if "\0" in text:
-            raise OutageError(source, "it is not UTF-8 text; save it as that")
-        if not text:
-            raise OutageError(source, "it is empty")
-        if "\n" in text:
-            raise OutageError(source, "it must hold one line, with only the secret")
-        return text
+            return read_secret_file(self.file)
+        except ValueError as error:
+            raise OutageError(f"{self.setting} ({self.file})", error) from error
+
+
+def read_secret_file(path: Path) -> str:
+    """Raises ValueError with the cause, which names neither the file nor what it holds."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(SECRET_BYTES + 1)
+    except OSError as error:
+        raise ValueError(error.strerror) from None
+    if len(content) > SECRET_BYTES:
+        raise ValueError(f"it is larger than {SECRET_BYTES // 1024} KiB")
+    text = content.decode("utf-8-sig", errors="replace").strip()
+    if "\0" in text or "\ufffd" in text:
+        raise ValueError("it is not UTF-8 text; save it as that")
+    if not text:
+        raise ValueError("it is empty; it must hold one line, with only the secret")
+    if "\n" in text:
+        raise ValueError("it must hold one line, with only the secret")
+    return text

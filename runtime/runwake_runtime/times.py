@@ -24,6 +24,12 @@ def parse_time(text: str, zone: str = "local") -> datetime:
     )
 
 
+def parse_seconds(text: str) -> float | None:
+    """A length of time such as 90s, 2h or 1d12h, or None if it is none."""
+    seconds = pytimeparse2.parse(text[:LONGEST_TIME])
+    return seconds if isinstance(seconds, int | float) else None
+
+
 def _exact(text: str) -> datetime | None:
     with contextlib.suppress(ValueError):
         if (time := datetime.fromisoformat(text)).tzinfo:
@@ -33,10 +39,8 @@ def _exact(text: str) -> datetime | None:
 
 def _ago(text: str) -> datetime | None:
     """14:00 is a time of day, not fourteen minutes."""
-    seconds = None if ":" in text else pytimeparse2.parse(text)
-    if not isinstance(seconds, int | float):
-        return None
-    return datetime.now(UTC) - timedelta(seconds=abs(seconds))
+    seconds = None if ":" in text else parse_seconds(text)
+    return None if seconds is None else datetime.now(UTC) - timedelta(seconds=abs(seconds))
 
 
 def _in_words(text: str, zone: str) -> datetime | None:

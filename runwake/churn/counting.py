@@ -1,6 +1,6 @@
 """Counts sizes and writes. A write is meaningful exactly when the watcher would publish it.
 
-Inventory holds a few numbers per live object, and a fixed budget of compressed earlier versions.
+It keeps a few numbers per live object, and a fixed budget of compressed earlier versions.
 """
 
 import heapq

@@ -9,16 +9,15 @@ from msgspec import Raw, Struct
 from runwake.churn.counting import Meter, Versions
 from runwake_runtime.errors import OutageError, UserError
 from runwake_runtime.kubernetes.client import Kubernetes, RefusedError
-from runwake_watcher.decode.decoder import Decoder, Lines, decode_page
+from runwake_watcher.decode.decoder import Decoder, Lines
 from runwake_watcher.engines import built_in_schedulers
 from runwake_watcher.engines.contract import AnyEngine
 from runwake_watcher.publish.diffing import Differ, all_differs
 from runwake_watcher.publish.event_buffer import EventBuffer
 from runwake_watcher.publish.inventory import Inventory
 from runwake_watcher.watch.probes import served_verbs
-from runwake_watcher.watch.state_machine import OVERDUE_SECONDS, WATCH_SECONDS
+from runwake_watcher.watch.requests import WATCH_SECONDS, open_watch, pages
 
-PAGE_OBJECTS = 50
 RETRY_SECONDS = 1
 
 _UNDECODED = Decoder(Raw, lambda raw: raw)
@@ -47,14 +46,10 @@ class Sampler:
         self._listed_at = 0.0
 
     async def list(self) -> None:
-        missing, next_page = set(self.meter.objects), None
-        while next_page != "":
-            query = {"limit": PAGE_OBJECTS, "continue": next_page}
-            page = decode_page(await self._kubernetes.call("GET", self._path, query))
-            if next_page is None:
-                self._listed_at = monotonic()
+        missing, began = set(self.meter.objects), monotonic()
+        async for page in pages(self._kubernetes, self._path, None):
             missing.difference_update(map(self.meter.listed, page.items or ()))
-            self._revision, next_page = page.metadata.resource_version, page.metadata.next_page
+        self._listed_at, self._revision = began, page.metadata.resource_version
         for uid in missing:
             self.meter.forget(uid)
 
@@ -80,16 +75,8 @@ class Sampler:
             self.meter.seconds = monotonic() - started_at
 
     async def _read_watch(self) -> None:
-        query = {
-            "watch": "true",
-            "resourceVersion": self._revision,
-            "allowWatchBookmarks": "true",
-            "timeoutSeconds": WATCH_SECONDS,
-        }
-        lines = Lines()
-        async with self._kubernetes.open(
-            "GET", self._path, query, read_seconds=WATCH_SECONDS + OVERDUE_SECONDS
-        ) as response:
+        lines, after = Lines(), self._revision
+        async with open_watch(self._kubernetes, self._path, None, after, WATCH_SECONDS) as response:
             async for chunk in response.content.iter_any():
                 for line in lines.feed(chunk):
                     self._count(line)

@@ -104,10 +104,10 @@ def _print_report(report: dict[str, Any]) -> None:
 
 
 def _seconds(duration: str) -> float:
-    import pytimeparse2
+    from runwake_runtime.times import parse_seconds
 
-    seconds = pytimeparse2.parse(duration[:64])
-    if not isinstance(seconds, int | float) or not 1 <= seconds <= LONGEST_SECONDS:
+    seconds = parse_seconds(duration)
+    if seconds is None or not 1 <= seconds <= LONGEST_SECONDS:
         raise UserError(f"--duration must be from 1s to 24h, such as 30s or 5m, not {duration!r}")
     return seconds
 

@@ -8,8 +8,7 @@ import typer
 
 from runwake.cli import options
 from runwake_runtime.errors import UserError
-
-SECRET_BYTES = 2**13
+from runwake_runtime.secret import read_secret_file
 
 
 def _option(name: str, meaning: str, **more: Any) -> Any:
@@ -134,12 +133,6 @@ def _secret(name: str, given: str | None, file: Path | None) -> str | None:
     if given:
         raise UserError(f"the {name} is given both directly and as a file; keep one")
     try:
-        with file.open(encoding="utf-8-sig") as opened:
-            text = opened.read(SECRET_BYTES + 1)
-    except OSError as error:
-        raise UserError(f"can't read the {name} file: {error.strerror}") from None
-    except UnicodeError:
-        raise UserError(f"the {name} file is not UTF-8 text") from None
-    if len(text) > SECRET_BYTES or len(text.strip().splitlines()) != 1 or "\0" in text:
-        raise UserError(f"the {name} file must hold one line of UTF-8 text, of at most 8 kB")
-    return text.strip()
+        return read_secret_file(file)
+    except ValueError as error:
+        raise UserError(f"can't read the {name} file: {error}") from None

@@ -30,7 +30,6 @@ def replay(
     """
     from runwake_processor.replay import rebuild
     from runwake_processor.replay.exports import open_export
-    from runwake_processor.replay.origin import place
 
     end = options.time_from(until)
     database = options.database_from(database_url, database_schema)
@@ -48,4 +47,4 @@ def replay(
     if done.unreadable:
         warn(f"{done.unreadable:,} unreadable records are in the table dead_letters")
     more, limit = " more" if done.resumed else "", f" up to {end.isoformat()}" if end else ""
-    print(f"Replayed {done.events:,}{more} events{limit} into {place(database)}")
+    print(f"Replayed {done.events:,}{more} events{limit} into {database.place}")

@@ -19,7 +19,6 @@ from runwake.cli.output import (
     plain,
     print_items,
     print_json,
-    seconds_between,
     span,
 )
 from runwake.cli.runs_show import print_outcome, print_report
@@ -47,9 +46,7 @@ RUNS = [
     Column("STATE", "state"),
     Column("REASON", "reason"),
     Column("TASKS", _progress),
-    Column(
-        "DURATION", lambda run: seconds_between(run["started_at"], run["finished_at"]), show=span
-    ),
+    Column("DURATION", "duration_seconds", show=span),
     Column("AGE", "created_at", show=age),
     Column("DELETED", "deleted_at", wide=True, show=age),
     Column("OWNER", lambda run: run["owner"] and run["owner"]["name"], wide=True),
@@ -204,10 +201,10 @@ def wait(
     the time ran out, and 2 for an error. A name takes up to 15 seconds longer than a uid, to make
     sure that no newer run has it.
     """
-    import pytimeparse2
+    from runwake_runtime.times import parse_seconds
 
-    seconds = math.inf if timeout is None else pytimeparse2.parse(timeout[:64])
-    if not isinstance(seconds, int | float) or not seconds >= 0:
+    seconds = math.inf if timeout is None else parse_seconds(timeout)
+    if seconds is None or not seconds >= 0:
         raise UserError("--timeout must be a duration such as 90s or 2h")
     place = None if all_namespaces else namespace
     run, is_newest = Waiter(Api.at(api_url), name, place, cluster).wait(seconds)

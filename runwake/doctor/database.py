@@ -6,13 +6,14 @@ from runwake.doctor import Check
 from runwake_processor.store import migrations
 from runwake_processor.store.database import Database
 from runwake_processor.store.queries import load_queries
+from runwake_processor.store.session import open_session
 
 QUERIES = load_queries(__file__)
 
 
 async def check_database(database: Database) -> AsyncIterator[Check]:
-    async with database.connection() as connection:
-        [server] = await connection.fetch(QUERIES["server"])
+    async with open_session(database) as session:
+        [server] = await session.rows(QUERIES["server"])
     yield Check("ok", f"connected to {database} as {server['role']}, version {server['version']}")
     if server["standby"]:
         yield Check("failed", "it takes no writes", "use the primary's address")

@@ -16,6 +16,7 @@ from aiokafka.protocol.group import HeartbeatRequest
 from aiokafka.protocol.transaction import AddPartitionsToTxnRequest, EndTxnRequest
 
 from runwake_runtime.kafka.acls import Acl
+from runwake_runtime.kafka.patches import request_sender
 
 NOBODY = -1
 REFUSALS = {
@@ -40,7 +41,7 @@ async def refused_operations(
 
 async def _try(admin: AIOKafkaAdminClient, acl: Acl, operation: str, writer: str) -> Any:
     """The broker's error code."""
-    send, name = admin._send_request, acl.name
+    send, name = request_sender(admin), acl.name
     match acl.resource, operation:
         case "topic", "Describe":
             return (await admin.describe_topics([name]))[0]["error_code"]

@@ -44,12 +44,7 @@ class _Component(Server):
 
     def _command(self, defaults: Mapping[str, object]) -> Command:
         flags = [f"--{key}={value}" for key, value in defaults.items()]
-        return Command(
-            [KUBERNETES.program(self.name), *flags, *self.flags],
-            # This etcd cannot serve the streaming lists that Go clients would otherwise try.
-            env={"KUBE_FEATURE_WatchListClient": "false"},
-            cwd=self.directory,
-        )
+        return Command([KUBERNETES.program(self.name), *flags, *self.flags], cwd=self.directory)
 
 
 class Etcd(_Component):
@@ -160,6 +155,8 @@ class ApiServer(_Component):
                 "service-cluster-ip-range": "10.96.0.0/16",
                 # No controller here makes default service accounts or lifts a new node's taint.
                 "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
+                # This etcd can't serve streaming lists. Refused, a controller lists in pages.
+                "feature-gates": "WatchList=false",
                 # Otherwise an open watch holds up a stop for a minute.
                 "shutdown-watch-termination-grace-period": "1s",
                 "shutdown-send-retry-after": "true",

@@ -25,13 +25,13 @@ Trigger = Literal[
 
 
 class Change(Struct, kw_only=True, gc=False):
-    """A change to a run, to one of its tasks, or to a pod that no task claims.
+    """A change to a run, to one of its tasks, or to a pod that belongs to no task.
 
     `trigger` says what happened; unless it is "state" or "reopened", `previous` equals
     `state`. `final` is true for an outcome that the engine will not retry or reject. A
     "confirmed" change only makes an outcome final, and is the one kind that is not kept as
     history. `sequence` rises with each change of a run. `backfill` marks old news from a first
-    list, and `event_id` is the event that caused the change.
+    list, and `event_id` is the event that caused the change. The last four fields are a task's.
     """
 
     id: str
@@ -57,6 +57,10 @@ class Change(Struct, kw_only=True, gc=False):
     pod: str | None = None
     blocked: Blocked | None = None
     run_created_at: Time | None = None
+    cached: bool = False
+    repeats: int = 0
+    started_at: Time | None = None
+    finished_at: Time | None = None
 
 
 class ChangeEvent(Struct, kw_only=True, tag_field="type", tag="io.runwake.v1.change"):

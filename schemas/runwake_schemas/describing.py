@@ -3,8 +3,8 @@
 `python -m runwake_schemas.describing schemas` rewrites the files.
 """
 
+import argparse
 import json
-import sys
 from pathlib import Path
 from typing import Any, get_args
 
@@ -81,7 +81,10 @@ def _message(kind: Any) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", default="schemas")
+    folder = parser.parse_args().folder
     for name, content in documents().items():
-        path = Path(sys.argv[1] if sys.argv[1:] else "schemas", name)
+        path = Path(folder, name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)

@@ -32,7 +32,7 @@ class Run(Subject, kw_only=True):
     `state` is the engine's `phase` in runwake's terms. `engine_run_id` and `display_name` are
     the engine's own names for the run. `judges_tasks` says that the engine gives a verdict per
     task; `partial`, that this status does not list them. `unmarked_pods` says what a pod is
-    that no task claims. `unreadable` is the cause if the object could not be understood.
+    that is in no task. `unreadable` is the cause if the object could not be understood.
     """
 
     engine: Word
@@ -60,7 +60,7 @@ class Run(Subject, kw_only=True):
 class Task(Subject, kw_only=True):
     """One unit of work as its engine shows it. An outcome in `state` is a final verdict.
 
-    `group` is the path of the enclosing steps, joined by "/". `pods` claims pods that carry no
+    `group` is the path of the enclosing steps, joined by "/". `pods` names pods that carry no
     mark, and `rejected` names those whose work the engine refused; both use a pod's `alias`,
     or else its name, and add up over events. `pod_gone` marks a verdict that says only that
     the pod was lost. `made_claims` are the volume claims that the task's result names.

@@ -110,8 +110,10 @@ def test_processors_for_two_schemas_that_start_together_do_not_share_the_log(sta
         Workflows(pipeline).create(*names)
 
         def counts():
-            query = "SELECT count(*) FROM {}.runs"
-            return {pipeline.query(query.format(each))[0]["count"] for each in ("public", "other")}
+            # The one that is refused may never have made its tables.
+            schemas = pipeline.query("SELECT schemaname FROM pg_tables WHERE tablename = 'runs'")
+            query = "SELECT count(*) FROM {schemaname}.runs"
+            return {pipeline.query(query.format_map(each))[0]["count"] for each in schemas}
 
         eventually(lambda: len(names) in counts())
         assert counts() <= {0, len(names)}

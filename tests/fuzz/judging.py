@@ -27,7 +27,7 @@ def judge(*bodies, secrets=()):
     folded, changes = fold(events)
     assert all(run.facts.outcome for run in folded.runs.values() if run.facts), "a run stays open"
     for row in (*_rows(folded), *map(rows.history_row, changes)):
-        assert all(map(_fits_postgresql, row)), f"PostgreSQL would refuse {row!r:.2000}"
+        assert all(map(_fits_postgresql, row.values())), f"PostgreSQL would refuse {row!r:.2000}"
     return events[: len(seen)]
 
 

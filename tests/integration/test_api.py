@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
-from litestar.exceptions import ServiceUnavailableException
 
 from runwake.simulation import ArgoRun
+from runwake_processor.query.errors import TooSlowError
 from runwake_processor.query.paging import cursor_of
 from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database
@@ -239,7 +239,7 @@ async def test_a_slow_query_is_cut_off_and_its_connection_serves_again(database_
     database = Database(database_url)
     async with database.pool(1) as pool:
         record = Record(database, pool)
-        with pytest.raises(ServiceUnavailableException, match="too long"):
+        with pytest.raises(TooSlowError, match="too long"):
             async with record.open() as reader:
                 assert await reader.rows("SHOW statement_timeout") == [("10s",)]
                 await reader.rows("SET LOCAL statement_timeout = '10ms'")

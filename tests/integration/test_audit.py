@@ -150,9 +150,9 @@ async def test_a_client_that_vanishes_leaves_nothing_behind(live):
     )
     with pytest.raises(LookupError):
         async with scratch_beside(Database(live.database_url)) as scratch:
-            pid = scratch.connection.get_server_pid()
+            pid = scratch.live.connection.get_server_pid()
             assert live.query(open_transactions, pid)
-            scratch.connection.terminate()
+            scratch.live.connection.terminate()
             raise LookupError
     eventually(lambda: not live.query(open_transactions, pid))
 

@@ -8,6 +8,7 @@ from runwake.doctor import examine
 from runwake.doctor.database import check_database
 from runwake_processor.store.database import Database
 from runwake_processor.store.migrations import grant, is_current, migrate
+from runwake_processor.store.session import open_session
 from runwake_runtime.errors import UserError
 from runwake_runtime.secret import Secret
 from tests.support.secured import SecuredPostgres, certificate
@@ -22,8 +23,8 @@ def postgres(tmp_path_factory):
 
 
 async def role_of(database):
-    async with database.connection() as connection:
-        return await connection.fetchval("SELECT current_user")
+    async with open_session(database) as session:
+        return await session.value("SELECT current_user")
 
 
 def doctors_verdict(url, schema):

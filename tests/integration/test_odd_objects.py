@@ -5,7 +5,7 @@ import pytest
 from runwake.local import KubeClient
 from runwake.simulation.objects import argo, meta, pods
 from runwake_runtime.kubernetes.client import Kubernetes
-from runwake_watcher.watch import listing
+from runwake_watcher.watch import requests
 from tests.support.bodies import many
 from tests.support.credentials import KEYS, PASSWORD
 from tests.support.log import Log
@@ -105,11 +105,11 @@ def test_credentials_in_names_and_messages_reach_no_topic_table_or_log(pipeline)
 async def test_a_page_of_large_objects_after_small_ones_is_asked_for_again_in_parts(
     stack, namespace, monkeypatch
 ):
-    monkeypatch.setattr(listing, "PAGE_BYTES_LIMIT", 100_000)
+    monkeypatch.setattr(requests, "PAGE_BYTES_LIMIT", 100_000)
     kube, path = KubeClient(stack.kubeconfig), f"/api/v1/namespaces/{namespace}/configmaps"
     for number in range(50):
         text = "x" * 10_000 * (number >= 20)
         kube.create(path, {"metadata": {"name": f"c{number:02}"}, "data": {"text": text}})
     async with Kubernetes(stack.kubeconfig) as kubernetes:
-        sizes = [len(page.items) async for page in listing.pages(kubernetes, path, None)]
+        sizes = [len(page.items) async for page in requests.pages(kubernetes, path, None)]
     assert (sum(sizes), sizes[:2]) == (50, [20, 5])

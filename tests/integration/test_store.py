@@ -12,6 +12,7 @@ from runwake_processor.store.database import Database
 from runwake_processor.store.decoding import Slice, decode_batch
 from runwake_processor.store.migrations import migrate
 from runwake_processor.store.positions import OvertakenError
+from runwake_processor.store.session import open_session
 from runwake_processor.store.writer import Writer
 from tests.support.damage import damaged
 from tests.support.offline import EXPECTED, interleaved, recording, records_of, with_duplicates
@@ -29,8 +30,8 @@ def log():
 @asynccontextmanager
 async def writer_in(database):
     await migrate(database)
-    async with database.connection() as connection:
-        writer = Writer(database, connection, feed=True)
+    async with open_session(database) as session:
+        writer = Writer(session, feed=True)
         await writer.locate("events", {0: 0})
         yield writer
 
@@ -51,12 +52,12 @@ async def store(database, values, random=None):
 
 
 async def contents(database, tables):
-    async with database.connection() as connection:
+    async with open_session(database) as session:
         return {
             table: sorted(
                 text
-                for (text,) in await connection.fetch(
-                    database.sql(f"SELECT (to_jsonb(t) - 'facts')::text FROM $schema.{table} t")
+                for (text,) in await session.rows(
+                    f"SELECT (to_jsonb(t) - 'facts')::text FROM $schema.{table} t"
                 )
             )
             for table in tables
@@ -97,12 +98,12 @@ async def test_damaged_records_neither_crash_nor_stall_the_writer(database_url, 
 
     healthy = records_of(recording("argo/dag-succeeds"), cluster="healthy")
     await store(database, [spoil(v) if random.random() < 0.5 else v for v in log] + healthy, random)
-    async with database.connection() as connection:
-        states = await connection.fetch("SELECT state FROM runs WHERE cluster = 'healthy'")
+    async with open_session(database) as session:
+        states = await session.rows("SELECT state FROM runs WHERE cluster = 'healthy'")
         assert [state for (state,) in states] == ["succeeded"]
-        assert await connection.fetchval("SELECT count(*) FROM dead_letters") > 100
+        assert await session.value("SELECT count(*) FROM dead_letters") > 100
         for table in (*STATE, "history"):
-            assert await connection.fetch(f"SELECT * FROM {table}")
+            assert await session.rows(f"SELECT * FROM {table}")
 
 
 async def test_a_writer_that_was_overtaken_writes_nothing(database_url, log):
@@ -131,7 +132,7 @@ async def test_a_writer_that_freezes_inside_its_transaction_does_not_block_the_n
 
         async def took_over():
             await current.locate("events", {0: 0})
-            return former.connection.is_closed()
+            return former.session.connection.is_closed()
 
         await eventually_async(took_over)
         assert (await current.write(await batch_of(log, 0, 50))).events == 50
@@ -152,11 +153,11 @@ async def test_no_table_is_read_whole_after_statistics_from_a_single_run(databas
     database, first = Database(database_url), records_of(recording("argo/pod-gc"))
     scans = "SELECT sum(seq_scan) FROM pg_stat_xact_user_tables WHERE relname = ANY($1)"
     await store(database, first)
-    async with database.connection() as connection:
-        await connection.execute("ANALYZE")
-        writer = Writer(database, connection, feed=True)
+    async with open_session(database) as session:
+        await session.execute("ANALYZE")
+        writer = Writer(session, feed=True)
         await writer.locate("events", {0: 0})
-        async with connection.transaction():
+        async with session.transaction():
             await writer.write(await batch_of(first + log, len(first), len(first + log)))
-            assert await connection.fetchval(scans, ["runs", "tasks", "pods"]) == 0
-            assert await connection.fetchval("SHOW enable_seqscan") == "on"
+            assert await session.connection.fetchval(scans, ["runs", "tasks", "pods"]) == 0
+            assert await session.value("SHOW enable_seqscan") == "on"

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from runwake.local.services import running
 from runwake_processor.api.routes import runs
 from runwake_processor.query.reader import Record
+from runwake_processor.query.runs import QUERIES as RUN_QUERIES
 from runwake_processor.query.visibility import Visibility
 from runwake_processor.store.database import Database
 from runwake_processor.store.migrations import migrate
@@ -319,6 +320,6 @@ async def test_each_namespace_has_its_own_beginning_and_one_is_read_in_order(dat
                 return [row[0] for row in await reader.rows(query, **filters, **page)]
 
         two = {"team-1": start + 9961 * minute, "team-2": start + 9963 * minute}
-        assert await read(runs.QUERIES["list"], two) == ["9982", "9981", "9961"]
-        plan = "\n".join(await read(f"EXPLAIN {runs.QUERIES['list']}", {"team-1": start + minute}))
+        assert await read(RUN_QUERIES["list"], two) == ["9982", "9981", "9961"]
+        plan = "\n".join(await read(f"EXPLAIN {RUN_QUERIES['list']}", {"team-1": start + minute}))
         assert "Index Scan Backward" in plan

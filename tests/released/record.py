@@ -8,7 +8,7 @@ from pathlib import Path
 from runwake.local import Service, Stack
 from runwake.local.services import running
 from runwake.simulation import ENGINES, Cluster, Schedule, create_claim
-from runwake_processor.retention import wait_until_caught_up
+from runwake_processor.ingest.log_loss import wait_until_caught_up
 from runwake_processor.store.database import Database
 from runwake_runtime.kafka.client import Kafka
 from tests.released.installation import CLUSTER, NAMESPACE, save

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from runwake_processor.findings import Inquiry, find
-from runwake_processor.query.observation import Report
+from runwake_processor.query.observation import ClusterReport
 from runwake_processor.query.reader import Record
 from runwake_processor.query.visibility import EVERYTHING
 from runwake_processor.store.database import Database
@@ -19,7 +19,7 @@ def report(cluster, at, pods="watching", claims="watching"):
         Watch(resource="pods", status=pods),
         Watch(resource="persistentvolumeclaims", status=claims),
     ]
-    return Report(cluster, None, False, at, watches)
+    return ClusterReport(cluster, None, False, at, watches)
 
 
 async def findings_at(database_url, now, reports, run_uid=None, visibility=EVERYTHING):

@@ -73,11 +73,15 @@ def fold(events):
 
 def derived_rows(folded):
     """Every row of every known run, without the facts, which count changes."""
+
+    def derived(row):
+        return tuple(value for column, value in row.items() if column != "facts")
+
     return {
         key: (
-            rows.run_row(run)[:-1],
-            sorted(rows.task_row(run, task)[:-1] for task in run.tasks.values()),
-            sorted(rows.pod_row(run, attempt)[:-1] for attempt in run.pods.values()),
+            derived(rows.run_row(run)),
+            sorted(derived(rows.task_row(run, task)) for task in run.tasks.values()),
+            sorted(derived(rows.pod_row(run, attempt)) for attempt in run.pods.values()),
         )
         for key, run in folded.runs.items()
         if run.facts
@@ -89,17 +93,15 @@ def interleaved(items, identity, random):
     queues = {}
     for item in reversed(items):
         queues.setdefault(identity(item), []).append(item)
-    takeover = [identity(item) for item in items]
+    turns = [identity(item) for item in items]
     style = random.randrange(3)
     if style == 0:
-        random.shuffle(takeover)
+        random.shuffle(turns)
     else:
         # Whole objects ahead of others, as when one watch lags far behind.
-        delays = {key: random.random() * len(takeover) * style for key in queues}
-        takeover = [
-            key for _, key in sorted((n + delays[key], key) for n, key in enumerate(takeover))
-        ]
-    return [queues[key].pop() for key in takeover]
+        delays = {key: random.random() * len(turns) * style for key in queues}
+        turns = [key for _, key in sorted((n + delays[key], key) for n, key in enumerate(turns))]
+    return [queues[key].pop() for key in turns]
 
 
 def with_duplicates(items, random):

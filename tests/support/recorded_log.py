@@ -8,7 +8,7 @@ from aiokafka import AIOKafkaProducer
 from msgspec.structs import replace
 
 from runwake.local.blocking import run_blocking
-from runwake_processor.retention import wait_until_caught_up
+from runwake_processor.ingest.log_loss import wait_until_caught_up
 from runwake_processor.store.database import Database
 from runwake_runtime.kafka.client import Kafka, send_records
 from runwake_runtime.kafka.topics import ensure_topics, events_topic

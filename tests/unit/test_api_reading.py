@@ -20,7 +20,9 @@ SECOND, HOUR = timedelta(seconds=1), timedelta(hours=1)
 
 
 def made(view, **values):
-    return view(**dict.fromkeys(view.__struct_fields__) | {"name": "x"} | values)
+    blank = dict.fromkeys(view.__struct_fields__)
+    dated = {"created_at": NOW} if view is Run else {}
+    return view(**blank | dated | {"name": "x"} | values)
 
 
 def cause(task=None, pods=(), owner=None, gaps=(), **run):

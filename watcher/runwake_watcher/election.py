@@ -1,4 +1,4 @@
-"""A Lease picks the replica that publishes. It is only politeness: Kafka does the fencing."""
+"""A Lease picks the replica that publishes. It only saves work: Kafka fences a former leader."""
 
 import asyncio
 import contextlib

@@ -17,6 +17,7 @@ from litestar.openapi.spec import Components, SecurityScheme
 from litestar.types import ControllerRouterHandler
 
 from runwake_processor.api.auth.gate import PUBLIC, Gate
+from runwake_processor.api.parameters import provide_paging
 from runwake_processor.api.problems import answer_problem
 from runwake_processor.api.routes import (
     changes,
@@ -33,7 +34,6 @@ from runwake_processor.api.routes import (
     volumes,
 )
 from runwake_processor.query.outbox_stream import OutboxStream
-from runwake_processor.query.paging import provide_paging
 from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database
 from runwake_runtime.health import Readiness

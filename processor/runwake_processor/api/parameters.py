@@ -8,8 +8,10 @@ from typing import Annotated
 from litestar.exceptions import ValidationException
 from litestar.params import QueryParameter
 
+from runwake_processor.query.paging import Paging
 from runwake_runtime.times import parse_time
 
+LARGEST_PAGE = 1000
 _TIME = "RFC 3339, a duration before now such as `2h`, or words such as `yesterday 14:00` (UTC)."
 
 Cluster = Annotated[str | None, QueryParameter(description="Only this cluster.")]
@@ -73,3 +75,10 @@ def label_test(selectors: list[str] | None) -> tuple[str | None, list[str] | Non
 def containing(part: str | None) -> str | None:
     """A LIKE pattern in which every character of `part` stands for itself."""
     return "%" + re.sub(r"[\\%_]", r"\\\g<0>", part) + "%" if part else None
+
+
+async def provide_paging(
+    limit: Annotated[int, QueryParameter(ge=1, le=LARGEST_PAGE)] = 100,
+    cursor: Annotated[str | None, QueryParameter(description="The previous page's `next`.")] = None,
+) -> Paging:
+    return Paging(limit, cursor)

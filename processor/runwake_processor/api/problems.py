@@ -7,12 +7,14 @@ from litestar import Request, Response
 from litestar.exceptions import HTTPException
 from msgspec import Struct
 
+from runwake_processor.query.errors import AmbiguousError, NotFoundError, TooSlowError
 from runwake_runtime.bugs import report_bug
 from runwake_runtime.errors import OutageError, UserError
 from runwake_runtime.logs import log
 
 MEDIA_TYPE = "application/problem+json"
 LONGEST_DETAIL = 500
+STATUSES: dict[type, int] = {NotFoundError: 404, AmbiguousError: 409, TooSlowError: 503}
 
 
 class Problem(Struct):
@@ -32,7 +34,7 @@ def answer_problem(request: Request[Any, Any, Any], error: Exception) -> Respons
         log.warning("a request failed", cause=str(error))
         status, detail = 503, "a server that runwake needs can't be used; its log has the cause"
     elif isinstance(error, UserError):
-        status, detail = 400, str(error)
+        status, detail = STATUSES.get(type(error), 400), str(error)
     else:
         status, detail = 500, "runwake failed; its log has the cause"
     if status == 500:

@@ -9,10 +9,11 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from runwake_processor.findings import remedies
+from runwake_processor.findings.engine_advice import HELPER_PODS, Advice, advice_for
 from runwake_processor.findings.inquiry import AFTERMATH, CLAIMS, SETTLING, Inquiry
-from runwake_processor.findings.model import Finding, Row, about_run
-from runwake_processor.findings.origins import Lifetime, Origin, origins
-from runwake_processor.wording import moment, waiting_ones
+from runwake_processor.findings.model import Finding, Row, about_run, waiting_ones
+from runwake_processor.query.origins import Lifetime, Origin, origins
+from runwake_processor.wording import moment
 
 
 class Step(NamedTuple):
@@ -23,7 +24,7 @@ class Step(NamedTuple):
 
 async def absent_claims(inquiry: Inquiry) -> AsyncIterator[Finding]:
     stale = []
-    for row in await inquiry.rows("absent_claims", AFTERMATH):
+    for row in await inquiry.rows("absent_claims", AFTERMATH, helper_pods=HELPER_PODS):
         awaited = _is_awaited(row, inquiry.now)
         if awaited:
             yield _missing_volume(row)
@@ -45,8 +46,7 @@ def _cache_is_the_cause(row: Row) -> bool:
         return False
     if row["step_cached"]:
         return True
-    # Kubeflow v2 hides the hit of a CreatePVC: it succeeds, and creates nothing.
-    hidden_hit = row["step"] is not None and _cache(row, row["step_attempts"]) == "kubeflow_v2"
+    hidden_hit = row["step"] is not None and _advice(row, row["step_attempts"]).hides_cache_hits
     return bool(hidden_hit or row["cached_steps"]) and not _was_made_in_this_run(row)
 
 
@@ -65,7 +65,7 @@ def _is_stale_at_the_hit(row: Row, inquiry: Inquiry) -> bool:
     if went_at is None:
         return bool(row["claim_uid"] is None and row["step_cached"] and settled)
     if not row["step_cached"]:
-        # The step may well have made a new claim of this name, whose news is on its way.
+        # The step may have made a new claim of this name, whose event has not arrived yet.
         return bool(went_at < (row["step_started_at"] or hit_at) and settled)
     if went_at < hit_at:
         return True
@@ -146,7 +146,7 @@ def _stale_cache(row: Row, maker: Origin | None) -> Finding:
         claim,
         max(began, row["went_at"] or began),
         summary,
-        remedies.STALE_CACHE[_cache(row, step.pods)],
+        _advice(row, step.pods).stale_cache,
         step=step.name,
         inferred=not row["step_cached"],
         made_by=maker,
@@ -155,15 +155,15 @@ def _stale_cache(row: Row, maker: Origin | None) -> Finding:
 
 
 def _cached_step(row: Row, maker: Origin | None) -> Step:
-    """Where no result shows the name: the step called as the claim's maker was, or the last hit."""
+    """The cached step that gave the claim. If none names it, guess the one that made it before."""
     if row["step"]:
         return Step(row["step_id"], row["step"], row["step_attempts"])
     steps = [Step(id_, name, int(pods)) for id_, name, pods in row["cached_steps"]]
     return next((step for step in steps if maker and step.name == maker.task_name), steps[0])
 
 
-def _cache(row: Row, step_pods: int) -> str:
-    """A hit in Kubeflow v1 has a pod; in v2 it has none, but a driver."""
-    if row["engine"] != "kubeflow":
-        return "argo"
-    return "kubeflow_v2" if row["has_drivers"] or not step_pods else "kubeflow_v1"
+def _advice(row: Row, step_pods: int) -> Advice:
+    advice = advice_for(row["engine"])
+    return (
+        advice if row["has_helper_pods"] or not step_pods else advice.without_helper_pods or advice
+    )

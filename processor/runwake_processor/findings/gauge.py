@@ -4,11 +4,11 @@ import asyncio
 from collections import Counter
 
 from async_lru import alru_cache
-from litestar.exceptions import ServiceUnavailableException
 from prometheus_client import Gauge
 
 from runwake_processor.findings import KINDS, Inquiry, find
 from runwake_processor.metrics import REGISTRY
+from runwake_processor.query.errors import TooSlowError
 from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database, Pool
 from runwake_runtime.errors import OutageError
@@ -23,7 +23,7 @@ async def update_gauge(database: Database, pool: Pool) -> None:
     """Without the database the gauge has no samples: zero would say that all is well."""
     try:
         counts = await asyncio.wait_for(_count(database, pool), SCRAPE_SECONDS)
-    except (OutageError, ServiceUnavailableException, TimeoutError):
+    except (OutageError, TooSlowError, TimeoutError):
         FINDINGS.clear()
         return
     for kind in KINDS:

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from runwake_processor.findings.model import Row
 from runwake_processor.query.observation import ClusterReport, observe, reports
-from runwake_processor.query.reader import Reader, read_queries
+from runwake_processor.query.reader import Reader
+from runwake_processor.store.queries import load_queries
 
-QUERIES = read_queries(__file__)
+QUERIES = load_queries(__file__)
 PODS, CLAIMS = "pods", "persistentvolumeclaims"
 
 SETTLING = timedelta(seconds=5)
@@ -39,7 +40,7 @@ class Inquiry:
         known = {report.name: report for report in await reports(reader)}
         return cls(reader, known, datetime.now(UTC), cluster, namespace, run_uid)
 
-    async def rows(self, query: str, ago: timedelta) -> list[Row]:
+    async def rows(self, query: str, ago: timedelta, **parameters: object) -> list[Row]:
         """Rows about runs whose pods are in sight: what is unknown is never held against one."""
         rows = await self.reader.rows(
             QUERIES[query],
@@ -47,6 +48,7 @@ class Inquiry:
             namespace=self.namespace,
             run_uid=self.run_uid,
             time=self.now - ago,
+            **parameters,
         )
         places = {(row["cluster"], row["namespace"]) for row in rows}
         in_sight = {place for place in places if self.sees(PODS, *place)}

@@ -154,7 +154,7 @@ CROSS JOIN LATERAL (
             task_id IS DISTINCT FROM found.step_id AND started_at <= went_at + interval '2 s'
             AND coalesce(finished_at, 'infinity') >= went_at - interval '2 s'
         ) AS busy_when_it_went,
-        bool_or(name LIKE '%-system-%-driver-%') AS has_drivers
+        bool_or(name LIKE ANY (:helper_pods::text[])) AS has_helper_pods
     FROM $schema.pods
     WHERE (run_uid, cluster, namespace) = (found.run_uid, found.cluster, found.namespace)
 ) AS own

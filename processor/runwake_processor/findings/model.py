@@ -64,3 +64,12 @@ def about_run(
         remedy=remedy,
         evidence=evidence,
     )
+
+
+def waiting_ones(row: Row) -> str:
+    """The subject of a sentence about pods that wait for the same thing, with its verb."""
+    first = f"Task {row['task_name']}" if row["task_name"] else f"Pod {row['pod']}"
+    others = row["pods"] - 1
+    if others:
+        return f"{first} and {others:,} other {'pod' if others == 1 else 'pods'} are"
+    return f"{first} is"

@@ -4,23 +4,22 @@ from collections.abc import AsyncIterator
 from datetime import timedelta
 
 from runwake_processor.findings import remedies
+from runwake_processor.findings.engine_advice import advice_for
 from runwake_processor.findings.inquiry import SETTLING, Inquiry
-from runwake_processor.findings.model import Finding, Row, about_run
-from runwake_processor.wording import span, waiting_ones
+from runwake_processor.findings.model import Finding, Row, about_run, waiting_ones
+from runwake_processor.wording import span
 
 PAST_GRACE = timedelta(seconds=15)
 PAST_GRACE_WITHOUT_CONTAINERS = timedelta(minutes=5)
 RUN_DELETION = timedelta(minutes=10)
 PAST_RUN_END = timedelta(minutes=5)
-# Volcano creates a job's pods and then reports them unschedulable until its queue has room.
-VOLCANO_QUEUE = ("unschedulable", "insufficient_resources")
 
 
 async def blocked_pods(inquiry: Inquiry) -> AsyncIterator[Finding]:
     for row in await inquiry.rows("blocked_pods", SETTLING):
         cause, detail, since = row["blocked_cause"], row["blocked_detail"], row["blocked_since"]
         block, waited = remedies.BLOCKS.get(cause, remedies.ANY_BLOCK), inquiry.now - since
-        if waited > block.patience and not _is_queued(row):
+        if waited > block.patience and cause not in advice_for(row["engine"]).queueing:
             aside = f" ({detail})" if detail else ""
             yield about_run(
                 "stuck",
@@ -35,11 +34,6 @@ async def blocked_pods(inquiry: Inquiry) -> AsyncIterator[Finding]:
                 pod=row["pod"],
                 pods=row["pods"],
             )
-
-
-def _is_queued(row: Row) -> bool:
-    cause = row["blocked_cause"]
-    return cause == "scheduling_gate" or (row["engine"] == "volcano" and cause in VOLCANO_QUEUE)
 
 
 async def lingering_pods(inquiry: Inquiry) -> AsyncIterator[Finding]:
@@ -71,7 +65,7 @@ async def lingering_runs(inquiry: Inquiry) -> AsyncIterator[Finding]:
             "",
             since,
             f"The run is stuck terminating: it was deleted {span(inquiry.now - since)} ago.",
-            remedies.HELD_RUN.get(row["engine"], remedies.ANY_HELD_RUN).format_map(row),
+            advice_for(row["engine"]).held_run.format_map(row),
             cause="run_terminating",
         )
 
@@ -80,14 +74,13 @@ async def leaked_pods(inquiry: Inquiry) -> AsyncIterator[Finding]:
     for row in await inquiry.rows("leaked_pods", PAST_RUN_END):
         ended_at = row["run_finished_at"]
         doing = "is still waiting to run" if row["phase"] == "Pending" else "still runs"
-        remedy = remedies.LEAKED_FLYTE_POD if row["engine"] == "flyte" else remedies.LEAKED_POD
         yield about_run(
             "leaked_pod",
             row,
             row["pod_uid"],
             ended_at,
             f"{_pod(row)} {doing}, though its run ended {span(inquiry.now - ended_at)} ago.",
-            remedy.format_map(row),
+            advice_for(row["engine"]).leaked_pod.format_map(row),
             pod=row["pod"],
             node=row["node"],
             phase=row["phase"],

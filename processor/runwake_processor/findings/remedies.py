@@ -1,26 +1,10 @@
-"""One remedy for each finding, in the terms of the run's engine.
+"""The remedies that are the same for every engine. The others are in engine_advice.py.
 
 Commands hold only the names of Kubernetes objects, which are safe in a shell.
 """
 
 from datetime import timedelta
 from typing import NamedTuple
-
-STALE_CACHE = {
-    "argo": (
-        "Remove `memoize` from the step's template, delete its entry from the cache's ConfigMap, "
-        "and submit the workflow again."
-    ),
-    "kubeflow_v1": (
-        "Keep the step out of the cache with "
-        '`.add_pod_annotation("pipelines.kubeflow.org/max_cache_staleness", "P0D")`, do the same '
-        "for the steps that write to the claim, and start a new run."
-    ),
-    "kubeflow_v2": (
-        "Call `.set_caching_options(False)` on the step and on the steps that write to the claim, "
-        "and start a new run without `enable_caching=True`, which would override that."
-    ),
-}
 
 MISSING_CLAIM = (
     "Create the claim {claim} in {namespace}, and the pod starts by itself. If the name is wrong, "
@@ -31,31 +15,6 @@ TERMINATING_CLAIM = (
     "(under Used By in `kubectl describe pvc -n {namespace} {claim}`), then create it again."
 )
 
-REPEATED_WORK = {
-    "volcano": (
-        "Volcano recreates a succeeded pod that is deleted from an unfinished job. Keep clean-up "
-        "scripts and node scale-down away from those pods until the job has ended."
-    ),
-    "flyte": (
-        "The pod was deleted before Flyte saw its result. Set `inject-finalizer: true` under "
-        "`plugins.k8s` in FlytePropeller's configuration."
-    ),
-    "argo": (
-        "The pod was deleted before Argo saw its result. On the workflow controller, set "
-        "ARGO_POD_STATUS_CAPTURE_FINALIZER=true, and leave the deletion of pods to `podGC`."
-    ),
-}
-REPEATED_WORK["kubeflow"] = REPEATED_WORK["argo"]
-ANY_REPEATED_WORK = (
-    "Keep finished pods until their run has ended, and make the task safe to run twice."
-)
-
-LEAKED_POD = "Delete it: `kubectl delete pod -n {namespace} {pod}`."
-LEAKED_FLYTE_POD = (
-    f"{LEAKED_POD} Flyte leaves a pod's sidecars running unless `delete-resource-on-finalize: "
-    "true` is set under `plugins.k8s`."
-)
-
 LINGERING_POD = (
     "Check the node with `kubectl describe node {node}`. Once you know that the pod no longer "
     "runs there, release it: `kubectl delete pod -n {namespace} {pod} --force --grace-period=0`."
@@ -64,16 +23,6 @@ HELD_POD = (
     "Its containers are not running, so a finalizer or a lost node holds it. `kubectl get pod -n "
     "{namespace} {pod} -o jsonpath='{{.metadata.finalizers}}'` names the controller to repair."
 )
-HELD_RUN = {
-    "argo": (
-        "A finalizer holds it, usually that of artifact clean-up. Look for errors in the "
-        "Workflow's ArtifactGCError condition; `argo delete --force -n {namespace} {run_name}` "
-        "removes it and leaves the artifacts."
-    ),
-    "flyte": "Only FlytePropeller removes its finalizer: check that it runs, and read its log.",
-}
-HELD_RUN["kubeflow"] = HELD_RUN["argo"]
-ANY_HELD_RUN = "Its metadata.finalizers name the controller that holds it: check that it runs."
 
 SILENT_WATCHER = (
     "Check that the cluster's watcher runs and is ready (/readyz), and that the processor keeps up "

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from datetime import timedelta
 
-from runwake_processor.findings import remedies
+from runwake_processor.findings.engine_advice import advice_for
 from runwake_processor.findings.inquiry import AFTERMATH, Inquiry
 from runwake_processor.findings.model import Finding, about_run
 from runwake_processor.wording import span
@@ -33,7 +33,7 @@ async def repeated_work(inquiry: Inquiry) -> AsyncIterator[Finding]:
             row["task_id"],
             row["since"],
             f"{summary} The repeated work ran for {span(spent)}." if lengths else summary,
-            remedies.REPEATED_WORK.get(row["engine"], remedies.ANY_REPEATED_WORK),
+            advice_for(row["engine"]).repeated_work,
             pod=pod,
             pod_state=state,
             repeats=repeats,

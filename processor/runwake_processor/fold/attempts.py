@@ -1,4 +1,9 @@
-"""A task's pods, in order: which success stands, which pods repeat it, which one leads."""
+"""Numbers a task's pods as its attempts, and finds the ones that decide its state.
+
+The first pod that succeeds decides, and each pod after it is a repeat: work that was done twice.
+A success does not count if the engine rejected it or meant to run the task again, or if a user
+has retried the run since. A round is the time from one such retry to the next.
+"""
 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
@@ -41,7 +46,7 @@ class Attempt:
 
 
 class Standing(NamedTuple):
-    """`success` stands against later pods. `newest` is the last that could give an outcome."""
+    """`success` is the success that counts. `newest` is this round's last pod that could run."""
 
     success: Attempt | None
     newest: Attempt | None
@@ -51,7 +56,7 @@ class Standing(NamedTuple):
 def weigh_attempts(
     attempts: list[Attempt], facts: TaskFacts | None, run: RunContext, moved: set[Attempt]
 ) -> Standing:
-    """Gives each attempt its place, and adds those whose place changed to `moved`."""
+    """Sets each attempt's `number`, `repeat` and `rejected`. Those that change go into `moved`."""
     current = len(run.reopened)
     success = latest_success = newest = None
     success_round = repeats = 0
@@ -72,7 +77,7 @@ def weigh_attempts(
         if attempt.number != number or attempt.repeat != repeat or attempt.rejected != rejected:
             attempt.number, attempt.repeat, attempt.rejected = number, repeat, rejected
             moved.add(attempt)
-    # Where the engine's view is known, it alone says what survived a reopening.
+    # After a retry of the run, an engine that reports its tasks says which successes it kept.
     if success_round != current and facts is not None and not run.blind:
         success = None
     return Standing(success, newest, repeats)
@@ -82,7 +87,8 @@ def _round_of(pod: PodFacts, run: RunContext) -> int:
     """How often the run had reopened when this pod ended."""
     if pod.outcome is None:
         return len(run.reopened)
-    # A pod that a list found ended has that list's version, which may be older than its run's.
+    # If a list found the pod already ended, its version is the list's and says nothing of the
+    # order. Its creation time does.
     listed = pod.outcome.version == pod.first_version
     if listed and run.restarted_at and created_at(pod) >= run.restarted_at:
         return len(run.reopened)
@@ -93,8 +99,8 @@ def _is_rejected(attempt: Attempt, facts: TaskFacts, run: RunContext, round_: in
     if not facts.rejected:
         return False
     spans = (facts.rejected[name] for name in attempt.names() if name in facts.rejected)
-    # A reopened run reuses its pods' names, so a rejection holds only within its own attempt.
-    # One that comes with the reopening itself is about the attempt before.
+    # A reopened run reuses its pods' names, so a rejection holds only within its own round.
+    # One that comes with the reopening itself is about the round before.
     return any(
         bisect_left(run.reopened, first) <= round_ <= bisect_left(run.reopened, last)
         for first, last in spans

@@ -38,14 +38,14 @@ STANDALONE_OBJECTS: dict[str, type[Standalone]] = {"schedule": ScheduleFacts, "v
 
 
 class BatchFold:
-    """`gaps` holds each new gap after its id and its cluster."""
+    """`gaps` holds each new gap by its id, with its cluster."""
 
     def __init__(self) -> None:
         self.runs: dict[Key, RunAggregate] = {}
         self.standalone: dict[type[Standalone], dict[Key, Standalone]] = {
             kind: {} for kind in FACTS_OF.values()
         }
-        self.gaps: list[tuple[str, str, Gap]] = []
+        self.gaps: dict[str, tuple[str, Gap]] = {}
         self.duplicates = 0
         self.dropped: Counter[str] = Counter()
 
@@ -103,7 +103,7 @@ class BatchFold:
         if isinstance(facts, ClusterFacts) and isinstance(event, CoverageEvent):
             facts.reported_at = event.time
             if event.data.gap:
-                self.gaps.append((event.id, event.cluster, event.data.gap))
+                self.gaps[event.id] = event.cluster, event.data.gap
 
     def _add_gaps(self, facts: ClusterFacts, reason: str, until: datetime) -> None:
         """For a loss that the watcher can't know of: one for each watch of its last report."""
@@ -119,7 +119,7 @@ class BatchFold:
                 identity = (
                     f"{facts.cluster}/{facts.version}/{reason}/{gap.resource}/{gap.namespace}"
                 )
-                self.gaps.append((xxh3_128_hexdigest(identity.encode()), facts.cluster, gap))
+                self.gaps[xxh3_128_hexdigest(identity.encode())] = facts.cluster, gap
 
     def _call_roll(self, event: RollCallEvent) -> list[Change]:
         roll, changes = Roll(event), []

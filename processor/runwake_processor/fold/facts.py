@@ -1,7 +1,10 @@
-"""What is remembered of each object: its newest state, and what must outlive that state.
+"""Facts: what the processor keeps of each object, from which all state is derived.
 
-Facts are stored, so fields are only ever added, with a default. Those of one object depend on
-its own events alone, which is why the interleaving of objects cannot matter.
+They are the newest event's data, in `view`, and whatever a later event must not erase, such as an
+outcome. An object's facts depend only on its own events. So it cannot matter whether a pod's
+events arrive before or after its run's.
+
+Facts are stored, so fields are only ever added, with a default.
 """
 
 from datetime import datetime
@@ -26,7 +29,7 @@ NEVER: Version = (-(2**31) - 1, 0)
 
 
 class Outcome(Struct, omit_defaults=True, frozen=True, gc=False):
-    """`version` is the one at which it was reached."""
+    """How a run or pod ended. `version` is that of the event which first showed it."""
 
     state: State
     reason: str
@@ -65,9 +68,14 @@ class ObjectFacts(Struct, omit_defaults=True, gc=False):
 
 
 class RunFacts(ObjectFacts):
-    """`reopened` holds the version that began each later attempt; `blind`, that the newest of
-    them came with no task detail; `restarted_at`, its start if that moved.
-    `sequence` counts the run's changes. For `fold_version` and `rule_changes`, see versions.py."""
+    """A run reopens when a user retries it in place, after it has ended.
+
+    `reopened` has the version of each reopening. `blind` says that the last one came without its
+    tasks, so the engine has not said which results it kept. `restarted_at` is the run's new start
+    time, if the engine gave it one.
+
+    `sequence` counts the run's changes. For `fold_version` and `rule_changes`, see versions.py.
+    """
 
     view: Run | None = None
     updated_at: datetime | None = None
@@ -94,8 +102,11 @@ class RunFacts(ObjectFacts):
 
 
 class TaskFacts(Struct, omit_defaults=True, gc=False):
-    """`success` keeps a confirmed success once `view` says otherwise. `rejected` gives, for each
-    pod, the first and last version that refused its work."""
+    """An engine may call a task succeeded and later take that back. `success` keeps the former.
+
+    An engine may also reject the work of a pod that exited with 0. `rejected` gives, for each such
+    pod, the first and the last version that said so.
+    """
 
     view: Task
     version: Version
@@ -111,7 +122,7 @@ class TaskFacts(Struct, omit_defaults=True, gc=False):
 
 
 class PodFacts(ObjectFacts):
-    """`view.mark` keeps what an earlier version showed. `deletion` is the first one seen."""
+    """`view.mark` outlives the labels that it was read from. `deletion` is the first request."""
 
     view: Pod | None = None
     first_version: Version = NEVER

@@ -35,7 +35,7 @@ class Candidate(NamedTuple):
 
 
 class Absence(NamedTuple):
-    """With no reason to untrack it, the object is missing from the list at `revision`."""
+    """The object was gone by `revision`, unless `untracked` says why it is only out of sight."""
 
     revision: str
     untracked: str | None
@@ -48,7 +48,7 @@ class Roll:
         self._passed_over = _digests(event.data.passed_over)
 
     def absence(self, candidate: Candidate) -> Absence | None:
-        """None if the object is present, or this record does not speak for it."""
+        """None if the object is present, or this part of the roll call does not cover it."""
         call, digest = self._call, uid_digest(candidate.uid)
         key = record_key(self._event.cluster, candidate.key_uid)
         if (
@@ -60,7 +60,7 @@ class Roll:
         scopes = [scope for scope in call.scopes if _covers(scope, candidate)]
         if not scopes:
             return Absence("0", call.uncovered)
-        # Two resources may have one kind and engine. Then the one that proves less decides.
+        # Two resources may share a kind and an engine. The object is gone only if both were listed.
         scope = min(scopes, key=lambda each: (bool(each.revision), bool(each.untracked)))
         if scope.revision is None:
             return Absence("0", scope.untracked) if scope.untracked else None
@@ -96,7 +96,7 @@ class Roll:
     def _is_from_here(self, facts: ObjectFacts) -> bool:
         if facts.cluster_id:
             return facts.cluster_id in self._call.cluster_ids
-        # No event told its cluster. It is this one's if the watcher was here already at the time.
+        # Old events carry no cluster id. They are this cluster's if its watcher had started.
         return facts.untracked != CLUSTER_REPLACED and facts.version[0] >= self._call.known_since
 
 

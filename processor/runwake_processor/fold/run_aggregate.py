@@ -85,7 +85,7 @@ class RunAggregate(PodAssignment):
         self.expelled_pods.clear()
 
     def apply_run(self, event: RunEvent) -> str | None:
-        """Like the other two, returns the reason if the event was dropped."""
+        """Each `apply_` method returns why its event was dropped, or None."""
         facts = self.facts or RunFacts(
             self.cluster,
             self.uid,
@@ -240,6 +240,8 @@ class RunAggregate(PodAssignment):
         change.reason, change.blocked = now.reason, now.blocked
         change.message = now.blocked.message if now.blocked else now.disagreement or now.message
         change.final &= not now.provisional
+        change.cached, change.repeats = now.cached, now.repeats
+        change.started_at, change.finished_at = now.started_at, now.finished_at
         if attempt:
             change.pod = attempt.facts.name
             if trigger == "repeat":

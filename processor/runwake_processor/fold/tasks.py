@@ -1,6 +1,11 @@
-"""A task's state: the engine's verdict, else its pod's outcome, else its run's end, else its pod.
+"""Derives a task's state. The first of these that is known decides it:
 
-Success stands against the loss of the pod and against later pods.
+1. the engine's verdict on the task;
+2. how its pod ended;
+3. the end of its run, which terminates it;
+4. what its pod is doing.
+
+Once a task has succeeded, neither the loss of its pod nor a later pod changes that.
 """
 
 from datetime import datetime
@@ -115,7 +120,8 @@ def _by_verdict(
     if view.state == "skipped":
         return TaskStatus("skipped", view.reason or "skipped", view.message, view.finished_at)
     asked = _asked_to_end(facts, standing.newest, run)
-    # A verdict on a lost pod, on a repeat or on a later stop does not judge the work itself.
+    # The pod succeeded. If the engine fails the task only because that pod was lost, a repeat
+    # failed or the run was stopped afterwards, the work was still done.
     outranks = view.pod_gone or (standing.newest is not None and standing.newest.repeat)
     if success and (outranks or (asked and success.version < asked)):
         disagreement = contrary_verdict(view.phase or view.state, view.message)
@@ -135,7 +141,7 @@ def _by_verdict(
 
 
 def _asked_to_end(facts: TaskFacts, newest: Attempt | None, run: RunContext) -> Version | None:
-    """The version of a stop or deletion that found this task open."""
+    """The version at which the run was stopped or deleted, if this task had not failed by then."""
     failed, stop, deletion = facts.failed_version, run.stop_version, run.deletion_version
     if failed and stop and stop <= failed:
         # A task that began after the stop, as an exit handler does, fails on its own account.
@@ -147,7 +153,8 @@ def _asked_to_end(facts: TaskFacts, newest: Attempt | None, run: RunContext) -> 
 
 
 def _failed_by_itself(facts: TaskFacts, newest: Attempt | None, asked: Version) -> bool:
-    # If the request and the failure were first seen together, only their kind tells the order.
+    # One event may bring both the stop and the failure. Then a failure with a cause of its own
+    # is taken to have come first.
     together = asked == facts.failed_version
     last = newest.facts.outcome if newest else None
     if newest is None or last is None or last.reason == "vanished":
@@ -211,11 +218,11 @@ def _was_cut_short(failure: Outcome, run: RunContext) -> bool:
     if asked is None:
         return False
     if run.outcome and run.outcome.reason == "vanished":
-        # Lists give no order between a run's end and its pod's, so the kind of exit decides.
+        # Nobody saw whether the run or the pod ended first, so only a kill is blamed on the run.
         unexplained = failure.reason == "error" and failure.exit_code is None
         return _killed(failure) or (unexplained and run.judges_tasks)
     if run.judges_tasks:
-        # Such an engine kills pods without deleting them.
+        # Engines that judge their tasks kill pods without deleting them.
         return _killed(failure) or asked < failure.version
     return _killed(failure) and asked < failure.version
 

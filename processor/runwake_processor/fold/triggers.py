@@ -47,7 +47,7 @@ def attempt_trigger(transition: str, attempt: Attempt, task: TaskStatus) -> Trig
 
 
 def unclaimed_trigger(transition: str, attempt: Attempt) -> Trigger | None:
-    """A pod that no task claims is an engine's plumbing: only its troubles are news."""
+    """A pod that belongs to no task is an engine's plumbing: only its troubles are news."""
     pod = attempt.facts
     if pod.outcome:
         ended_now = transition in ("seen", "outcome")

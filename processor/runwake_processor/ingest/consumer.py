@@ -6,7 +6,8 @@ a restore, the consumer goes back to them.
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import (
@@ -19,7 +20,6 @@ from aiokafka.errors import (
 from runwake_processor import metrics
 from runwake_processor.ingest import sole_database
 from runwake_processor.ingest.log_loss import find_losses
-from runwake_processor.replay.origin import take_over
 from runwake_processor.store.database import Database
 from runwake_processor.store.decoding import (
     BATCH_FETCH_BYTES,
@@ -30,7 +30,13 @@ from runwake_processor.store.decoding import (
     decoded_ahead,
 )
 from runwake_processor.store.migrations import migrate
-from runwake_processor.store.positions import OvertakenError, Position, read_identity
+from runwake_processor.store.positions import (
+    OvertakenError,
+    Position,
+    read_identity,
+    read_positions,
+)
+from runwake_processor.store.session import Session, open_session
 from runwake_processor.store.writer import Writer
 from runwake_runtime.errors import OutageError, UserError
 from runwake_runtime.health import Readiness
@@ -63,7 +69,9 @@ class _Assignment(ConsumerRebalanceListener):  # type: ignore[misc]
 
 
 class Ingestion:
-    """`on_changes` is called after each commit that added to the outbox."""
+    """`take_over` makes the database a processor's, where a replay may have written it. It is
+    told whether lost events are accepted. `on_changes` follows each commit with changes.
+    """
 
     def __init__(
         self,
@@ -71,30 +79,31 @@ class Ingestion:
         database: Database,
         readiness: Readiness,
         accept_loss: bool,
+        take_over: Callable[[Session, bool], Awaitable[None]],
         on_changes: Callable[[], None],
     ) -> None:
         self._kafka, self._database, self._readiness = kafka, database, readiness
         self._accept_loss = accept_loss
-        self._on_changes = on_changes
+        self._take_over, self._on_changes = take_over, on_changes
         self._identity = ""
         self.partitions: list[TopicPartition] = []
 
     async def prepare(self) -> None:
         """Call before serving, so that no answer is given from a record that hides a loss."""
-        async with self._database.connection() as connection:
-            identity = await read_identity(self._database, connection)
+        async with open_session(self._database) as session:
+            identity = await read_identity(session)
             await sole_database.wait_for_others_to_leave(self._kafka, identity)
-            await take_over(self._kafka, self._database, self._accept_loss)
-            await self._find_positions(Writer(self._database, connection, feed=True))
+            await self._take_over(session, self._accept_loss)
+            await self._find_positions(Writer(session, feed=True))
 
     async def run(self) -> None:
         """Returns only by an error; after an OutageError, call it again."""
         # A database restored from a backup may be from before the last migration.
         await migrate(self._database)
-        async with self._database.connection() as connection:
-            self._identity = await read_identity(self._database, connection)
+        async with open_session(self._database) as session:
+            self._identity = await read_identity(session)
             await sole_database.require_no_other(self._kafka, self._identity)
-            await take_over(self._kafka, self._database, self._accept_loss)
+            await self._take_over(session, self._accept_loss)
             async with self._kafka.consumer(
                 group_id=self._kafka.name(sole_database.GROUP),
                 client_id=sole_database.CLIENT_PREFIX + self._identity,
@@ -102,7 +111,7 @@ class Ingestion:
                 **GROUP,
             ) as consumer:
                 try:
-                    await self._follow(consumer, Writer(self._database, connection, feed=True))
+                    await self._follow(consumer, Writer(session, feed=True))
                 finally:
                     self.partitions = []
 
@@ -139,8 +148,7 @@ class Ingestion:
 
     async def _find_positions(self, writer: Writer) -> dict[int, Position]:
         topic = self._kafka.events_topic
-        with self._database.faults_as_outages():
-            known = await writer.stored_positions()
+        known = await read_positions(writer.session)
         if foreign := {position.topic for position in known.values()} - {topic}:
             raise UserError(
                 f"{self._database} holds the state of {min(foreign)}, not of {topic}; "
@@ -156,14 +164,13 @@ class Ingestion:
             )
         if not known and any(held.start for held in ranges.values()):
             log.warning("the beginning of the log has expired; starting with what is left")
-        with self._database.faults_as_outages():
-            positions = await writer.locate(topic, {n: held.start for n, held in ranges.items()})
-            for loss in losses:
-                if positions[loss.partition] == known[loss.partition]:
-                    log.warning("going on without lost events", cause=loss.cause)
-                    # Another replica that is starting may have skipped them just now.
-                    with contextlib.suppress(OvertakenError):
-                        await writer.skip(loss.partition, loss.resume_at, loss.cause)
+        positions = await writer.locate(topic, {n: held.start for n, held in ranges.items()})
+        for loss in losses:
+            if positions[loss.partition] == known[loss.partition]:
+                log.warning("going on without lost events", cause=loss.cause)
+                # Another replica that is starting may have skipped them just now.
+                with contextlib.suppress(OvertakenError):
+                    await writer.skip(loss.partition, loss.resume_at, loss.cause)
         return positions
 
     async def _consume(
@@ -194,7 +201,7 @@ class Ingestion:
             yield slices
 
     async def _write(self, writer: Writer, batch: Batch) -> None:
-        with metrics.BATCH_SECONDS.time(), self._database.faults_as_outages():
+        with metrics.BATCH_SECONDS.time():
             tally = await writer.write(batch)
         metrics.count(tally)
         if tally.unreadable:
@@ -205,10 +212,8 @@ class Ingestion:
     async def _check(self, consumer: AIOKafkaConsumer, writer: Writer) -> None:
         """An idle consumer would notice neither an outage nor a restored database."""
         offsets = {each: writer.positions[each.partition].next_offset for each in self.partitions}
-        with self._database.faults_as_outages():
-            async with asyncio.timeout(CHECK_DEADLINE_SECONDS):
-                stored = await writer.stored_positions()
-                identity = await read_identity(self._database, writer.connection)
+        hasty = replace(writer.session, timeout=CHECK_DEADLINE_SECONDS)
+        stored, identity = await read_positions(hasty), await read_identity(hasty)
         if identity != self._identity:  # Behind a pooler, a connection outlives its server.
             raise OutageError(str(self._database), "it was restarted or replaced")
         if any(stored.get(each.partition) != writer.positions[each.partition] for each in offsets):

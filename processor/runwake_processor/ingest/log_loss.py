@@ -1,10 +1,13 @@
-"""Checks that the log still holds what follows a stored position, so nothing is skipped unsaid."""
+"""Holds the stored positions against the log: whether events are lost, or still to be read."""
 
+import asyncio
 from dataclasses import dataclass, replace
 
-from runwake_processor.store.positions import Position
+from runwake_processor.store.database import Database
+from runwake_processor.store.positions import Position, read_positions
+from runwake_processor.store.session import open_session
 from runwake_runtime.kafka.client import Kafka
-from runwake_runtime.kafka.ranges import digests_at
+from runwake_runtime.kafka.ranges import digests_at, offset_ranges
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,14 @@ async def find_losses(
             cause = f"offsets {stored} to {held.start - 1} in {where} expired before they were read"
             losses.append(Loss(partition, cause, resume_at))
     return losses
+
+
+async def wait_until_caught_up(kafka: Kafka, database: Database) -> None:
+    """Returns once the database holds all that the log held at the call."""
+    ranges = await offset_ranges(kafka, kafka.events_topic)
+    async with open_session(database) as session:
+        while True:
+            at = await read_positions(session)
+            if all(n in at and at[n].next_offset >= held.stop for n, held in ranges.items()):
+                return
+            await asyncio.sleep(0.5)

@@ -9,16 +9,17 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import groupby
 from operator import itemgetter
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 
 from runwake_processor import metrics
-from runwake_processor.store.database import Connection, Database
+from runwake_processor.store.database import Database
 from runwake_processor.store.outbox import unpack_changes
-from runwake_processor.store.queries import load_queries
+from runwake_processor.store.queries import as_columns, load_queries
+from runwake_processor.store.session import Session, open_session
 from runwake_runtime.health import Readiness
 from runwake_runtime.kafka.client import Kafka, KafkaRecord, send_records, transaction
 from runwake_runtime.kafka.groups import committed_offsets
@@ -76,16 +77,16 @@ class Relay:
                     metrics.UNSENT.set(0)
                     metrics.UNSENT_AGE.set(0)
                     await self._rest(POLL_SECONDS)
-                async with self._database.connection() as connection:
-                    await self._keep_up(connection)
+                async with open_session(self._database) as session:
+                    await self._keep_up(session)
                     await ensure_topics(self._kafka, changes_topic(self._kafka))
                     async with self._kafka.producer(PART) as producer:
-                        sender = _Sender(self._kafka, self._database, connection, producer)
+                        sender = _Sender(self._kafka, session, producer)
                         while leading():
                             self._woken.clear()
                             behind = await sender.send()
                             self._readiness.clear(PART)
-                            await self._keep_up(connection)
+                            await self._keep_up(session)
                             if not behind:
                                 await asyncio.sleep(PACE_SECONDS if sender.busy else 0)
                                 alone = len(folded()) >= len(sender.lanes) > 0
@@ -99,12 +100,11 @@ class Relay:
                 await self._woken.wait()
         self._woken.clear()
 
-    async def _keep_up(self, connection: Connection) -> None:
+    async def _keep_up(self, session: Session) -> None:
         if time.monotonic() < self._upkeep_due:
             return
-        with self._database.faults_as_outages():
-            await connection.execute(self._database.sql(QUERIES["prune"]), PRUNED_PER_PARTITION)
-            [(batches, seconds)] = await connection.fetch(self._database.sql(QUERIES["backlog"]))
+        await session.execute(QUERIES["prune"], limit=PRUNED_PER_PARTITION)
+        [(batches, seconds)] = await session.rows(QUERIES["backlog"])
         metrics.UNSENT.set(batches)
         metrics.UNSENT_AGE.set(seconds)
         self._upkeep_due = time.monotonic() + UPKEEP_SECONDS
@@ -113,24 +113,20 @@ class Relay:
 class _Sender:
     """Lives as long as its producer. After any error, only Kafka knows what was committed."""
 
-    def __init__(
-        self, kafka: Kafka, database: Database, connection: Connection, producer: AIOKafkaProducer
-    ) -> None:
-        self._kafka, self._database = kafka, database
-        self._connection, self._producer = connection, producer
+    def __init__(self, kafka: Kafka, session: Session, producer: AIOKafkaProducer) -> None:
+        self._kafka, self._session, self._producer = kafka, session, producer
         self._renewal_due = 0.0
         self.lanes: dict[int, Lane] = {}
         self.busy = False
 
     async def send(self) -> bool:
         """Send the oldest of what waits, in one transaction. Returns whether more may wait."""
-        with self._database.faults_as_outages():
-            rows = await self._connection.fetch(
-                self._database.sql(QUERIES["unsent"]),
-                list(self.lanes),
-                [lane.sent for lane in self.lanes.values()],
-                ROWS_PER_PARTITION,
-            )
+        rows = await self._session.rows(
+            QUERIES["unsent"],
+            partitions=list(self.lanes),
+            sent=[lane.sent for lane in self.lanes.values()],
+            limit=ROWS_PER_PARTITION,
+        )
         waiting: dict[int, list[tuple[int, bytes]]] = {}
         for partition, its_rows in groupby(rows, itemgetter(0)):
             if partition not in self.lanes:
@@ -152,8 +148,7 @@ class _Sender:
 
     async def _load_lanes(self) -> None:
         kafka = self._kafka
-        with self._database.faults_as_outages():
-            rows = await self._connection.fetch(self._database.sql(QUERIES["partitions"]))
+        rows = await self._session.rows(QUERIES["partitions"])
         new = {partition: copy for partition, *copy in rows if partition not in self.lanes}
         marks = await committed_offsets(kafka, kafka.name(PART), kafka.events_topic, new)
         targets = len(await self._producer.partitions_for(kafka.changes_topic))
@@ -198,8 +193,5 @@ class _Sender:
         return count
 
     async def _remember(self) -> None:
-        marks = [(number, lane.sent, lane.target) for number, lane in sorted(self.lanes.items())]
-        with self._database.faults_as_outages():
-            await self._connection.execute(
-                self._database.sql(QUERIES["remember"]), *zip(*marks, strict=True)
-            )
+        marks = [asdict(lane) | {"partition": n} for n, lane in sorted(self.lanes.items())]
+        await self._session.execute(QUERIES["remember"], **as_columns(marks))

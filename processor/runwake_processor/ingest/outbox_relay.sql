@@ -7,18 +7,18 @@ FROM $schema.offsets LEFT JOIN $schema.relayed USING (partition)
 -- Each partition's oldest rows past its mark, or one row of NULLs if it has none.
 SELECT offsets.partition, offsets.base, waiting.next_offset, waiting.changes
 FROM $schema.offsets
-LEFT JOIN unnest($1::integer[], $2::bigint[]) AS mark (partition, sent) USING (partition)
+LEFT JOIN unnest(:partitions::integer[], :sent::bigint[]) AS mark (partition, sent) USING (partition)
 LEFT JOIN LATERAL (
     SELECT next_offset, changes FROM $schema.outbox
     WHERE outbox.partition = offsets.partition AND outbox.next_offset > mark.sent
-    ORDER BY next_offset LIMIT $3
+    ORDER BY next_offset LIMIT :limit
 ) AS waiting ON true
 ORDER BY offsets.partition, waiting.next_offset
 
 -- name: remember
 -- Copy the marks. A relay that was replaced meanwhile can't move one back.
 INSERT INTO $schema.relayed AS stored (partition, next_offset, target)
-SELECT * FROM unnest($1::integer[], $2::bigint[], $3::integer[])
+SELECT * FROM unnest(:partition::integer[], :sent::bigint[], :target::integer[])
 ON CONFLICT (partition) DO UPDATE SET next_offset = excluded.next_offset, target = excluded.target
 WHERE stored.next_offset < excluded.next_offset
 
@@ -45,7 +45,7 @@ WHERE (partition, next_offset) IN (
               SELECT max(next_offset) FROM $schema.outbox AS newest
               WHERE newest.partition = relayed.partition
           )
-        ORDER BY next_offset LIMIT $1
+        ORDER BY next_offset LIMIT :limit
     ) AS oldest
     WHERE oldest.written_at < now() - interval '24 hours'
 )

@@ -4,10 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
 
-from runwake_processor.query.reader import Reader, read_queries
+from runwake_processor.query.reader import Reader
+from runwake_processor.store.queries import load_queries
 from runwake_schemas import Watch
 
-QUERIES = read_queries(__file__)
+QUERIES = load_queries(__file__)
 # Longer than it takes a standby to replace a watcher that was killed.
 SILENCE_LIMIT = timedelta(seconds=30)
 # A watcher of version 0.1 sends no pulse, only a report each minute.

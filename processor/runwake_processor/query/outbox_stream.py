@@ -12,13 +12,14 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from async_lru import alru_cache
-from litestar.exceptions import ValidationException
 
-from runwake_processor.query.reader import Record, read_queries
+from runwake_processor.query.reader import Record
 from runwake_processor.store.outbox import Caused, unpack_changes
+from runwake_processor.store.queries import load_queries
+from runwake_runtime.errors import UserError
 from runwake_schemas import Change
 
-QUERIES = read_queries(__file__)
+QUERIES = load_queries(__file__)
 POLL_SECONDS = 0.2
 SHARED_READS = 16
 
@@ -35,9 +36,10 @@ class Stretch:
 
 @dataclass
 class Cursor:
-    """Per partition: the offset before which all was sent, and how much of that offset's was.
+    """How far a listener has come: for each partition, an offset in the log and a count.
 
-    It holds no batch boundary, so it means the same to every replica.
+    All changes caused by earlier offsets were sent, and that many of those caused by this one.
+    Offsets are the same for every replica, so a listener can resume with any of them.
     """
 
     places: dict[int, tuple[int, int]] = field(default_factory=dict)
@@ -49,7 +51,7 @@ class Cursor:
     @classmethod
     def parse(cls, text: str) -> Self:
         if not re.fullmatch(rf"v1(_{_PLACE}){{0,4096}}", text, re.ASCII):
-            raise ValidationException("Last-Event-ID is not an id from this stream")
+            raise UserError("Last-Event-ID is not an id from this stream")
         places = (map(int, place.split(".")) for place in text.split("_")[1:])
         return cls({partition: (offset, sent) for partition, offset, sent in places})
 

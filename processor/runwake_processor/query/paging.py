@@ -2,21 +2,18 @@
 
 import base64
 from dataclasses import dataclass
-from typing import Annotated, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
-from litestar.exceptions import ValidationException
-from litestar.params import QueryParameter
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from runwake_processor.query.observation import Observation, observations
 from runwake_processor.query.reader import Reader
+from runwake_runtime.errors import UserError
 
 T = TypeVar("T")
 K = TypeVar("K")
-
-LARGEST_PAGE = 1000
 
 
 class Page(Struct, Generic[T]):
@@ -39,7 +36,7 @@ class Paging:
         try:
             return msgspec.json.decode(base64.urlsafe_b64decode(self.cursor + "=="), type=key)
         except (ValueError, RecursionError) as error:
-            raise ValidationException("cursor is not the `next` of this list") from error
+            raise UserError("cursor is not the `next` of this list") from error
 
     async def read(
         self, reader: Reader, view: type[T], key: type[Struct], query: str, /, **parameters: object
@@ -60,10 +57,3 @@ class Paging:
 
 def cursor_of(key: object) -> str:
     return base64.urlsafe_b64encode(msgspec.json.encode(key)).decode().rstrip("=")
-
-
-async def provide_paging(
-    limit: Annotated[int, QueryParameter(ge=1, le=LARGEST_PAGE)] = 100,
-    cursor: Annotated[str | None, QueryParameter(description="The previous page's `next`.")] = None,
-) -> Paging:
-    return Paging(limit, cursor)

@@ -1,8 +1,7 @@
 """Reads for one caller: in one snapshot, within a time limit, and only what they may see.
 
-Besides `$schema`, a query may write `:name` for a parameter, `$visible(table)` for the caller's
-filter on a table with `cluster`, `namespace` and `created_at`, and `$include(name)` for another
-query of the same file.
+A query may write `$visible(table)` for the caller's filter on a table that has `cluster`,
+`namespace` and `created_at`.
 """
 
 import contextlib
@@ -13,27 +12,17 @@ from typing import Any, TypeVar
 
 import asyncpg
 import msgspec
-from litestar.exceptions import ServiceUnavailableException, ValidationException
 
+from runwake_processor.query.errors import TooSlowError
 from runwake_processor.query.visibility import EVERYTHING, Visibility
 from runwake_processor.store.database import CONNECT_SECONDS, Connection, Database, Pool
-from runwake_processor.store.queries import load_queries
+from runwake_processor.store.queries import bind, load_queries
+from runwake_runtime.errors import UserError
 
 T = TypeVar("T")
 
-_SLOT = re.compile(r"(?<![:\w]):([a-z_]+)|\$visible\((\w+)\)")
-
-
-def read_queries(module_file: str) -> dict[str, str]:
-    """The queries beside a module, each with the earlier ones that it includes."""
-    queries: dict[str, str] = {}
-    for name, text in load_queries(module_file).items():
-        bare = re.sub(r"(?m)^\s*--.*\n", "", text)
-        queries[name] = re.sub(r"\$include\((\w+)\)", lambda part: queries[part[1]], bare)
-    return queries
-
-
-BEGIN = read_queries(__file__)["begin"]
+BEGIN = load_queries(__file__)["begin"]
+_VISIBLE = re.compile(r"\$visible\((\w+)\)")
 
 
 @dataclass(frozen=True)
@@ -43,22 +32,12 @@ class Reader:
     visibility: Visibility
 
     async def rows(self, query: str, /, **parameters: object) -> list[Any]:
-        values: list[object] = []
-        slots: dict[str, str] = {}
+        def as_parameter(value: object) -> str:
+            parameters[name := f"visible_{len(parameters)}"] = value
+            return f":{name}"
 
-        def bind(value: object) -> str:
-            values.append(value)
-            return f"${len(values)}"
-
-        def fill(slot: re.Match[str]) -> str:
-            name, table = slot.groups()
-            if slot[0] not in slots:
-                slots[slot[0]] = (
-                    bind(parameters[name]) if name else self.visibility.condition(table, bind)
-                )
-            return slots[slot[0]]
-
-        return await self.connection.fetch(_SLOT.sub(fill, self.database.sql(query)), *values)
+        query = _VISIBLE.sub(lambda found: self.visibility.condition(found[1], as_parameter), query)
+        return await self.connection.fetch(*bind(query, self.database.schema, parameters))
 
     async def documents(self, query: str, /, **parameters: object) -> list[str]:
         """Each row as a JSON object."""
@@ -85,12 +64,12 @@ class Record:
                 await connection.execute(BEGIN)
                 yield Reader(connection, self.database, self.visibility)
             except asyncpg.QueryCanceledError as error:
-                raise ServiceUnavailableException(
+                raise TooSlowError(
                     "the query took too long; narrow it by namespace or time"
                 ) from error
             except asyncpg.DataError as error:
                 cause = "a parameter holds text or a number out of range"
-                raise ValidationException(cause) from error
+                raise UserError(cause) from error
             except (TimeoutError, OSError):
                 connection.terminate()
                 raise

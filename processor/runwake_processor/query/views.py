@@ -1,6 +1,7 @@
 """Runs, tasks, pods and schedules as the API shows them."""
 
-from datetime import datetime
+from datetime import UTC, datetime
+from typing import Self
 
 from msgspec import Struct
 
@@ -14,7 +15,10 @@ class Owner(Struct):
 
 
 class Run(Struct, kw_only=True):
-    """`phase` is the engine's own word. `deleted_at` is null while the object exists."""
+    """`phase` is the engine's own word. `deleted_at` is null while the object exists.
+
+    `duration_seconds` counts from its start or, as not every engine gives one, from its creation.
+    """
 
     uid: str
     cluster: str
@@ -42,6 +46,16 @@ class Run(Struct, kw_only=True):
     deletion_requested_at: datetime | None
     deleted_at: datetime | None
     updated_at: datetime
+    duration_seconds: int | None = None
+
+    def __post_init__(self) -> None:
+        self.timed(datetime.now(UTC))
+
+    def timed(self, now: datetime) -> Self:
+        end = self.finished_at or (None if self.state == "untracked" else now)
+        start = self.started_at or self.created_at
+        self.duration_seconds = max(0, round((end - start).total_seconds())) if end else None
+        return self
 
 
 class Blocked(Struct):

@@ -7,10 +7,10 @@ import asyncio
 from collections.abc import Callable
 from contextlib import aclosing
 
-from runwake_processor.ingest.log_loss import find_losses
+from runwake_processor.ingest.log_loss import find_losses, wait_until_caught_up
 from runwake_processor.replay.comparison import Difference, Summary, differences, summarize
 from runwake_processor.replay.exports import Export
-from runwake_processor.replay.origin import find_hole, place, read_provenance
+from runwake_processor.replay.origin import find_hole, read_provenance
 from runwake_processor.replay.scratch_tables import Scratch, scratch_beside
 from runwake_processor.replay.sources import (
     FILE_PARTITION,
@@ -19,7 +19,6 @@ from runwake_processor.replay.sources import (
     file_slices,
     log_slices,
 )
-from runwake_processor.retention import wait_until_caught_up
 from runwake_processor.store.database import Database
 from runwake_processor.store.decoding import Slices, decoded_ahead
 from runwake_processor.store.migrations import is_current
@@ -40,11 +39,11 @@ async def audit_database(
 ) -> Summary:
     """`export` stands in for the beginning of the log."""
     if not await is_current(database):
-        raise UserError(f"{place(database)} holds no tables of this version of runwake")
+        raise UserError(f"{database.place} holds no tables of this version of runwake")
     if export:
         await _pass_export(kafka, database)
     async with scratch_beside(database) as scratch:
-        positions = await read_positions(database, scratch.connection)
+        positions = await read_positions(scratch.live)
         await _require_source(scratch, kafka, positions, export)
         ranges = await offset_ranges(kafka, kafka.events_topic)
         await _require_log(kafka, positions, ranges, export)
@@ -64,7 +63,7 @@ async def audit_database(
         if export:
             await scratch.writer.locate(FILE_TOPIC, {FILE_PARTITION: 0})
             await write(file_slices(export))
-            if hole := await find_hole(kafka, ranges, scratch.database, scratch.connection):
+            if hole := await find_hole(kafka, ranges, scratch.writer.session):
                 raise UserError(hole)
         await scratch.writer.locate(kafka.events_topic, {n: s.start for n, s in spans.items()})
         await write(log_slices(kafka, spans))
@@ -81,19 +80,19 @@ async def _pass_export(kafka: Kafka, database: Database) -> None:
             await wait_until_caught_up(kafka, database)
     except TimeoutError:
         raise UserError(
-            f"{place(database)} is behind the log; --from-file needs a processor that keeps up"
+            f"{database.place} is behind the log; --from-file needs a processor that keeps up"
         ) from None
 
 
 async def _require_source(
     scratch: Scratch, kafka: Kafka, positions: dict[int, Position], export: Export | None
 ) -> None:
-    where = place(scratch.live)
+    where = scratch.live.database.place
     if not positions:
         raise UserError(f"no processor has stored a position in {where}")
     if foreign := {position.topic for position in positions.values()} - {kafka.events_topic}:
         raise UserError(f"{where} holds the state of {min(foreign)}, not of {kafka.events_topic}")
-    origin = await read_provenance(scratch.live, scratch.connection)
+    origin = await read_provenance(scratch.live)
     if origin and origin.file_digest and not export:
         raise UserError(f"{where} began as the replay of a file; give it with --from-file")
 

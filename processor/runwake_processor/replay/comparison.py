@@ -17,7 +17,6 @@ KEYS = {
     "pods": ("run_uid", "cluster", "uid"),
     "history": ("run_uid", "cluster", "sequence"),
 }
-SCAN_SECONDS = 3600
 LISTED = 100
 
 Row = dict[str, Any]
@@ -58,17 +57,16 @@ class Summary(msgspec.Struct):
 
 async def differences(scratch: Scratch, excused: set[tuple[str, str]]) -> AsyncIterator[Difference]:
     """Adds to `excused` each run with a difference that a change of the rules explains."""
-    connection = scratch.connection
     for table, key in KEYS.items():
         names = {"table": table, "key": ", ".join(key), "uid": key[0]}
-        await connection.execute(QUERIES["analyze"].format(**names), timeout=SCAN_SECONDS)
-        columns = await connection.fetchval(QUERIES["columns"].format(**names))
+        await scratch.live.execute(QUERIES["analyze"].format(**names))
+        columns = await scratch.live.value(QUERIES["columns"].format(**names))
         sql = QUERIES["unequal_rows"].format(
             live_columns=columns.replace("side.", "live."),
             replayed_columns=columns.replace("side.", "replayed."),
             **names,
         )
-        async for sides in connection.cursor(scratch.live.sql(sql), timeout=SCAN_SECONDS):
+        async for sides in scratch.live.stream(sql):
             live, replayed = (msgspec.json.decode(side or "{}") for side in sides)
             found = list(_fields(table, live, replayed))
             if not found:  # Unequal in a way that JSON does not show, as with two kinds of null.
@@ -84,9 +82,11 @@ async def differences(scratch: Scratch, excused: set[tuple[str, str]]) -> AsyncI
 
 async def _rules_of(scratch: Scratch, uid: str, cluster: str) -> tuple[int, tuple[str, ...]]:
     """The version that folded the stored run, and the changed rules that the replay met in it."""
-    row = await scratch.connection.fetchrow(scratch.live.sql(QUERIES["facts"]), uid, cluster)
+    rows = await scratch.live.rows(QUERIES["facts"], uid=uid, cluster=cluster)
     try:
-        live, replayed = (msgspec.msgpack.decode(facts, type=RunFacts) for facts in row or ())
+        live, replayed = (
+            msgspec.msgpack.decode(facts, type=RunFacts) for row in rows for facts in row
+        )
     except ValueError:  # One side lacks the run, or its facts were tampered with.
         return 0, ()
     return live.fold_version, replayed.rule_changes
@@ -106,10 +106,8 @@ def _fields(table: str, live: Row, replayed: Row) -> Iterator[Difference]:
 
 
 async def summarize(scratch: Scratch, events: int, older_rules: int) -> Summary:
-    async def fetch(query: str, *arguments: int) -> list[Row]:
-        sql = scratch.live.sql(QUERIES[query])
-        rows = await scratch.connection.fetch(sql, *arguments, timeout=SCAN_SECONDS)
-        return [dict(row) for row in rows]
+    async def fetch(query: str) -> list[Row]:
+        return [dict(row) for row in await scratch.live.rows(QUERIES[query], limit=LISTED)]
 
     [counts] = await fetch("counts")
     positions = sorted(scratch.writer.positions.items())
@@ -117,7 +115,7 @@ async def summarize(scratch: Scratch, events: int, older_rules: int) -> Summary:
         events=events,
         older_rules=older_rules,
         offsets={number: at.next_offset for number, at in positions if number >= 0},
-        gaps=await fetch("gaps", LISTED),
-        unreadable=await fetch("unreadable", LISTED),
+        gaps=await fetch("gaps"),
+        unreadable=await fetch("unreadable"),
         **counts,
     )

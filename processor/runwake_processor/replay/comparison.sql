@@ -23,7 +23,7 @@ ORDER BY {key}
 -- Of one run, on both sides.
 SELECT live.facts, replayed.facts
 FROM $schema.runs AS live JOIN pg_temp.runs AS replayed USING (uid, cluster)
-WHERE uid = $1 AND cluster = $2
+WHERE uid = :uid AND cluster = :cluster
 
 -- name: counts
 -- The size of what was compared, and of what the log itself lacks.
@@ -35,8 +35,8 @@ SELECT (SELECT count(*) FROM $schema.runs) AS runs,
 -- name: gaps
 -- The newest times in which changes went unseen.
 SELECT cluster, resource, namespace, reason, since, until FROM pg_temp.gaps
-ORDER BY until DESC, event_id LIMIT $1
+ORDER BY until DESC, event_id LIMIT :limit
 
 -- name: unreadable
 -- The first records that are no events.
-SELECT partition, "offset", cause FROM pg_temp.dead_letters ORDER BY partition, "offset" LIMIT $1
+SELECT partition, "offset", cause FROM pg_temp.dead_letters ORDER BY partition, "offset" LIMIT :limit

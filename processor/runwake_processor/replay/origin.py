@@ -1,14 +1,14 @@
 """A database has one kind of writer. A processor may follow a replay, and never the reverse."""
 
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Literal
 
 from runwake_processor.replay.sources import FILE_PARTITION, event_in, records_in
-from runwake_processor.store.database import Connection, Database
 from runwake_processor.store.loader import Loader
 from runwake_processor.store.queries import load_queries
+from runwake_processor.store.session import Session
 from runwake_runtime.errors import UserError
 from runwake_runtime.kafka.client import Kafka
 from runwake_runtime.kafka.ranges import offset_ranges
@@ -27,73 +27,73 @@ class Provenance:
     finished: bool = False
 
 
-async def read_provenance(database: Database, connection: Connection) -> Provenance | None:
-    row = await connection.fetchrow(database.sql(QUERIES["read"]))
-    return Provenance(*row) if row else None
+async def read_provenance(session: Session) -> Provenance | None:
+    rows = await session.rows(QUERIES["read"])
+    return Provenance(*rows[0]) if rows else None
 
 
-async def refuse_other_data(database: Database, connection: Connection) -> None:
+async def refuse_other_data(session: Session) -> None:
     """Changes nothing, so it can come before a migration."""
 
     async def holds(query: str) -> bool:
-        return bool(await connection.fetchval(database.sql(QUERIES[query])))
+        return bool(await session.value(QUERIES[query]))
 
     if await holds("has_origin"):
-        other = await holds("has_state") and not await read_provenance(database, connection)
+        other = await holds("has_state") and not await read_provenance(session)
     else:
         other = await holds("has_tables")
     if other:
-        raise UserError(f"{place(database)} holds other data; {USE_ANOTHER}")
+        raise UserError(f"{session.database.place} holds other data; {USE_ANOTHER}")
 
 
-async def register(database: Database, connection: Connection, wanted: Provenance) -> Provenance:
+async def register(session: Session, wanted: Provenance) -> Provenance:
     """Returns the stored origin, which is `wanted` only if there was none."""
-    sql = database.sql(QUERIES["register"])
-    await connection.execute(sql, wanted.writer, wanted.file_digest, wanted.until)
-    return await read_provenance(database, connection) or wanted
+    await session.execute(QUERIES["register"], **asdict(wanted))
+    return await read_provenance(session) or wanted
 
 
-async def hold(
-    database: Database, connection: Connection, until: datetime | None, finished: bool
-) -> None:
+async def hold(session: Session, until: datetime | None, finished: bool) -> None:
     """Call first in each transaction of a replay."""
-    if not await connection.fetchval(database.sql(QUERIES["hold"]), until, finished):
-        raise UserError(f"a processor has taken over {place(database)}; the replay has stopped")
+    if not await session.value(QUERIES["hold"], until=until, finished=finished):
+        raise UserError(
+            f"a processor has taken over {session.database.place}; the replay has stopped"
+        )
 
 
-async def take_over(kafka: Kafka, database: Database, accept_loss: bool) -> None:
+async def take_over(kafka: Kafka, session: Session, accept_loss: bool) -> None:
     """Make the processor the writer. After a file it reads all of the log, ignoring repeats."""
-    async with database.connection() as connection:
-        origin = await register(database, connection, Provenance("processor"))
-        if origin.writer == "processor":
-            return
-        if origin.writer == "file":
-            if not origin.finished:
+    origin = await register(session, Provenance("processor"))
+    if origin.writer == "processor":
+        return
+    if origin.writer == "file":
+        if not origin.finished:
+            raise UserError(
+                f"{session.database.place} holds an unfinished replay of a file; "
+                "run that `runwake replay` again first"
+            )
+        ranges = await offset_ranges(kafka, kafka.events_topic)
+        if hole := await find_hole(kafka, ranges, session):
+            if not accept_loss:
                 raise UserError(
-                    f"{place(database)} holds an unfinished replay of a file; "
-                    "run that `runwake replay` again first"
+                    f"{hole}. Replay an export that reaches further, or start once with "
+                    "--accept-log-loss"
                 )
-            ranges = await offset_ranges(kafka, kafka.events_topic)
-            if hole := await find_hole(kafka, ranges, database, connection):
-                if not accept_loss:
-                    raise UserError(
-                        f"{hole}. Replay an export that reaches further, or start once with "
-                        "--accept-log-loss"
-                    )
-                log.warning("going on without lost events", cause=hole)
-        await connection.execute(database.sql(QUERIES["take_over"]), FILE_PARTITION)
-        log.info("taking over from a replay", source=origin.writer)
+            log.warning("going on without lost events", cause=hole)
+    await session.execute(QUERIES["take_over"], partition=FILE_PARTITION)
+    log.info("taking over from a replay", source=origin.writer)
 
 
-async def find_hole(
-    kafka: Kafka, ranges: dict[int, range], database: Database, connection: Connection
-) -> str | None:
-    """A file has no offsets. It meets a partition if it held the oldest event that is left."""
+async def find_hole(kafka: Kafka, ranges: dict[int, range], session: Session) -> str | None:
+    """Whether events may be missing between a replayed file and the log that follows it.
+
+    A file has no offsets to compare. But if the oldest event that a partition still holds is
+    known already, the file reached that far, and nothing lies between the two.
+    """
     for partition, held in sorted(ranges.items()):
         if held.start == 0:
             continue
         if event := await _first_event(kafka, partition, held):
-            folded = await Loader(database, connection).fold_for([event])
+            folded = await Loader(session).fold_for([event])
             folded.apply(event)
             if folded.duplicates:
                 continue
@@ -112,7 +112,3 @@ async def _first_event(kafka: Kafka, partition: int, held: range) -> Event | Non
                 if event and not isinstance(event, RollCallEvent):
                     return event
     return None
-
-
-def place(database: Database) -> str:
-    return f"schema {database.schema} of {database}"

@@ -25,15 +25,15 @@ SELECT EXISTS (SELECT FROM $schema.offsets) OR EXISTS (SELECT FROM $schema.runs)
 
 -- name: register
 -- The first to come is the writer.
-INSERT INTO $schema.origin (writer, file_digest, until) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING
+INSERT INTO $schema.origin (writer, file_digest, until) VALUES (:writer, :file_digest, :until) ON CONFLICT DO NOTHING
 
 -- name: hold
 -- Locks the row until a replay's batch commits; no row comes back once a processor has taken over.
 -- Only the last commit waits for the disk, as a batch lost in a crash is replayed again.
-UPDATE $schema.origin SET until = $1, finished = $2 WHERE writer <> 'processor'
+UPDATE $schema.origin SET until = :until, finished = :finished WHERE writer <> 'processor'
 RETURNING CASE WHEN finished THEN 'last' ELSE set_config('synchronous_commit', 'off', true) END
 
 -- name: take_over
 -- From now on no replay writes here, and the position in a file means nothing.
 WITH taken AS (UPDATE $schema.origin SET writer = 'processor', until = NULL)
-DELETE FROM $schema.offsets WHERE partition = $1
+DELETE FROM $schema.offsets WHERE partition = :partition

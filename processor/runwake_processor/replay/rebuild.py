@@ -8,7 +8,7 @@ from datetime import datetime
 from runwake_processor.ingest.log_loss import find_losses
 from runwake_processor.replay import origin
 from runwake_processor.replay.exports import Export
-from runwake_processor.replay.origin import USE_ANOTHER, Provenance, place
+from runwake_processor.replay.origin import USE_ANOTHER, Provenance
 from runwake_processor.replay.sources import (
     FILE_PARTITION,
     FILE_TOPIC,
@@ -16,10 +16,11 @@ from runwake_processor.replay.sources import (
     file_slices,
     log_slices,
 )
-from runwake_processor.store.database import Connection, Database
+from runwake_processor.store.database import Database
 from runwake_processor.store.decoding import Slices, decoded_ahead
 from runwake_processor.store.migrations import migrate
-from runwake_processor.store.positions import OvertakenError
+from runwake_processor.store.positions import OvertakenError, read_positions
+from runwake_processor.store.session import open_session
 from runwake_processor.store.writer import Writer
 from runwake_runtime.errors import UserError
 from runwake_runtime.kafka.client import Kafka
@@ -45,14 +46,14 @@ async def replay(
     else:
         wanted, topic = Provenance("file", source.digest, until), FILE_TOPIC
         ranges = {FILE_PARTITION: range(source.records)}
-    async with database.connection() as connection:
-        await origin.refuse_other_data(database, connection)
+    async with open_session(database) as session:
+        await origin.refuse_other_data(session)
         await migrate(database)
-        _require_same(await origin.register(database, connection, wanted), wanted, database)
-        writer = Writer(database, connection, feed=False)
-        known = await writer.stored_positions()
+        _require_same(await origin.register(session, wanted), wanted, database)
+        writer = Writer(session, feed=False)
+        known = await read_positions(session)
         if foreign := {position.topic for position in known.values()} - {topic}:
-            raise UserError(f"{place(database)} holds a replay of {min(foreign)}; {USE_ANOTHER}")
+            raise UserError(f"{database.place} holds a replay of {min(foreign)}; {USE_ANOTHER}")
         if isinstance(source, Kafka) and (losses := await find_losses(source, known, ranges)):
             raise UserError(f"can't resume: {losses[0].cause}; {USE_ANOTHER}")
         positions = await writer.locate(topic, {n: held.start for n, held in ranges.items()})
@@ -62,7 +63,7 @@ async def replay(
             if isinstance(source, Kafka)
             else file_slices(source, rest[FILE_PARTITION].start, until)
         )
-        result = await _write(database, connection, writer, slices, ranges, until, on_progress)
+        result = await _write(writer, slices, ranges, until, on_progress)
     result.resumed = bool(known)
     result.expired = not known and any(held.start for held in ranges.values())
     return result
@@ -80,7 +81,7 @@ def _require_same(stored: Provenance, wanted: Provenance, database: Database) ->
         held = f"a replay that resumes with --until {stored.until.isoformat()}"
     else:
         held = "a replay that resumes without --until"
-    raise UserError(f"{place(database)} holds {held}; {USE_ANOTHER}")
+    raise UserError(f"{database.place} holds {held}; {USE_ANOTHER}")
 
 
 def _is_later(wanted: Provenance, stored: Provenance) -> bool:
@@ -88,8 +89,6 @@ def _is_later(wanted: Provenance, stored: Provenance) -> bool:
 
 
 async def _write(
-    database: Database,
-    connection: Connection,
     writer: Writer,
     slices: Slices,
     ranges: Mapping[int, range],
@@ -99,16 +98,18 @@ async def _write(
     result, total = Replayed(), sum(map(len, ranges.values()))
     async with aclosing(decoded_ahead(slices)) as batches:
         async for batch in batches:
-            async with connection.transaction():
-                await origin.hold(database, connection, until, finished=False)
+            async with writer.session.transaction():
+                await origin.hold(writer.session, until, finished=False)
                 try:
                     tally = await writer.write(batch)
                 except OvertakenError:
-                    raise UserError(f"another replay is writing {place(database)}") from None
+                    raise UserError(
+                        f"another replay is writing {writer.session.database.place}"
+                    ) from None
             result.events += tally.events
             result.unreadable += tally.unreadable
             done = sum(writer.positions[n].next_offset - held.start for n, held in ranges.items())
             on_progress(done, total)
-    await origin.hold(database, connection, until, finished=True)
+    await origin.hold(writer.session, until, finished=True)
     on_progress(total, total)
     return result

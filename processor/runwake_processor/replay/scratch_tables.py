@@ -6,59 +6,49 @@ one server connection, and PostgreSQL removes them however the client ends.
 
 import contextlib
 from collections.abc import AsyncIterator
-from dataclasses import replace
-from typing import Any, cast
+from dataclasses import dataclass, replace
 
-from runwake_processor.store.database import Connection, Database
+from runwake_processor.store.database import Database
 from runwake_processor.store.loader import TABLES
 from runwake_processor.store.queries import load_queries
+from runwake_processor.store.session import Session, open_session
 from runwake_processor.store.writer import Writer
 from runwake_runtime.errors import UserError
 
 QUERIES = load_queries(__file__)
 WRITTEN = ("runs", "tasks", "pods", "history", *TABLES.values(), "gaps", "dead_letters", "offsets")
+SCAN_SECONDS = 3600
 
 
-class _WithoutSavepoints:
-    """Over 64 savepoints in one open transaction would slow every session on the server."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._connection, name)
-
-    def transaction(self) -> contextlib.nullcontext[None]:
-        return contextlib.nullcontext()
-
-
+@dataclass(frozen=True)
 class Scratch:
-    """`live` and `database`, the twins, are both reached through `connection`."""
+    """`live` reads the snapshot, and `writer` writes the twins, on the same connection."""
 
-    def __init__(self, live: Database, connection: Connection) -> None:
-        self.live, self.connection = live, connection
-        self.database = replace(live, schema="pg_temp")
-        flat = cast("Connection", _WithoutSavepoints(connection))
-        self.writer = Writer(self.database, flat, feed=False)
+    live: Session
+    writer: Writer
 
 
 @contextlib.asynccontextmanager
-async def scratch_beside(live: Database) -> AsyncIterator[Scratch]:
-    async with live.connection() as connection:
-        snapshot = connection.transaction(isolation="repeatable_read")
-        await snapshot.start()
-        await connection.execute(QUERIES["prepare"])
-        [rights] = await connection.fetch(QUERIES["rights"])
+async def scratch_beside(database: Database) -> AsyncIterator[Scratch]:
+    async with open_session(database) as session:
+        await session.execute(QUERIES["begin"])
+        await session.execute(QUERIES["prepare"])
+        [rights] = await session.rows(QUERIES["rights"])
         if rights["standby"]:
-            raise UserError(f"{live} is a standby; an audit needs temporary tables on the primary")
+            raise UserError(
+                f"{database} is a standby; an audit needs temporary tables on the primary"
+            )
         if not rights["allowed"]:
             raise UserError(
                 "an audit needs temporary tables: "
                 f"GRANT TEMPORARY ON DATABASE {rights['database']} TO {rights['role']}"
             )
         for table in WRITTEN:
-            key = await connection.fetchval(live.sql(QUERIES["primary_key"].format(table=table)))
-            await connection.execute(live.sql(QUERIES["copy_table"].format(table=table, key=key)))
-        # After an error the connection is dropped instead, which needs no answer from the server.
-        yield Scratch(live, connection)
-        await snapshot.rollback()
+            key = await session.value(QUERIES["primary_key"].format(table=table))
+            await session.execute(QUERIES["copy_table"].format(table=table, key=key))
+        twins = replace(
+            session, database=replace(database, schema="pg_temp"), in_one_transaction=True
+        )
+        yield Scratch(replace(session, timeout=SCAN_SECONDS), Writer(twins, feed=False))
+        # After an error the connection is only dropped, which needs no answer from the server.
+        await session.execute(QUERIES["end"])

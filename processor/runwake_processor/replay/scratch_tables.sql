@@ -1,3 +1,11 @@
+-- name: begin
+-- One snapshot for the whole audit.
+BEGIN ISOLATION LEVEL REPEATABLE READ
+
+-- name: end
+-- It takes the twins with it.
+ROLLBACK
+
 -- name: prepare
 -- Settings for this transaction alone, where the server knows them: no time limit that was meant
 -- for short queries, a prompt end once the client is gone, and no plan made for an empty table.

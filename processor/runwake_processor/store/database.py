@@ -5,7 +5,7 @@ import re
 import socket
 import ssl
 import uuid
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 from urllib.parse import parse_qs, urlsplit
@@ -54,7 +54,9 @@ _FIXES: dict[type[BaseException], str] = {
 }
 
 
-class _PoolerSafeConnection(asyncpg.Connection):
+class PoolerSafeConnection(asyncpg.Connection):
+    """The only use of a private part of asyncpg."""
+
     def _get_unique_id(self, prefix: str) -> str:
         """asyncpg numbers its statements, so two processes behind a pooler would collide."""
         return f"runwake_{prefix}_{uuid.uuid4().hex}"
@@ -99,13 +101,14 @@ class Database:
                 "with special characters percent-encoded"
             )
 
+    @property
+    def place(self) -> str:
+        return f"schema {self.schema} of {self}"
+
     def __str__(self) -> str:
         """Names the server without its credentials."""
         parts = urlsplit(self.url)
         return f"PostgreSQL at {(parts.netloc + parts.path).rpartition('@')[2]}"
-
-    def sql(self, query: str) -> str:
-        return query.replace("$schema", f'"{self.schema}"')
 
     @contextlib.contextmanager
     def faults_as_outages(self) -> Iterator[None]:
@@ -119,17 +122,6 @@ class Database:
     async def open(self) -> Connection:
         with self.faults_as_outages():
             return await self._connect()
-
-    @contextlib.asynccontextmanager
-    async def connection(self) -> AsyncIterator[Connection]:
-        """One connection. A database error inside the block is an OutageError, or a bug."""
-        connection = await self.open()
-        try:
-            with self.faults_as_outages():
-                yield connection
-        finally:
-            # A polite close would wait for a server that may be gone.
-            connection.terminate()
 
     def pool(self, size: int) -> Pool:
         """A pool that connects on demand; use it with `async with`."""
@@ -149,7 +141,7 @@ class Database:
                 server_settings={"application_name": "runwake"},
                 # Behind a pooler, the next transaction may run where a statement is unknown.
                 statement_cache_size=0,
-                connection_class=_PoolerSafeConnection,
+                connection_class=PoolerSafeConnection,
             )
         except DATABASE_FAULTS:
             raise

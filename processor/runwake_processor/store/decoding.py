@@ -6,14 +6,13 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from runwake_processor.store.rows import Row
+from runwake_processor.store.rows import Row, dead_letter_row
 from runwake_runtime.kafka.ranges import record_digest
 from runwake_schemas import Event, UnreadableError, clip, decode_event
 
 BATCH_RECORDS = 20_000
 # A batch from one partition holds more events of each run, and so writes fewer rows.
 BATCH_FETCH_BYTES = 2**20
-KEPT_RECORD_BYTES = 2**16
 # About a millisecond's work, which is the longest that an answer from PostgreSQL then waits.
 RECORDS_PER_TURN = 200
 
@@ -77,9 +76,7 @@ async def _decode(partition: int, piece: Slice) -> Decoded:
             event = decode_event(value)
         except UnreadableError as error:
             cause = clip(str(error).replace("\0", "\ufffd"))
-            decoded.dead_letters.append(
-                (partition, record.offset, cause, len(value), value[:KEPT_RECORD_BYTES])
-            )
+            decoded.dead_letters.append(dead_letter_row(partition, record.offset, cause, value))
         else:
             if event is None:
                 decoded.unknown += 1

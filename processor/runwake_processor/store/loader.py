@@ -26,8 +26,8 @@ from runwake_processor.fold.facts import (
 )
 from runwake_processor.fold.roll_call import Candidate, Roll
 from runwake_processor.fold.run_aggregate import RunAggregate
-from runwake_processor.store.database import Connection, Database
 from runwake_processor.store.queries import load_queries
+from runwake_processor.store.session import Session
 from runwake_schemas import Event, PodEvent, RollCallEvent, RunEvent, TaskEvent
 
 QUERIES = load_queries(__file__)
@@ -61,10 +61,10 @@ def _put_in(folded: BatchFold, kind: type[Standalone], rows: Iterable[Any]) -> N
 
 
 class Loader:
-    """Its memory holds only while nobody else has written these partitions: `forget` otherwise."""
+    """Its cache is right only while nobody else writes these partitions. Otherwise `forget`."""
 
-    def __init__(self, database: Database, connection: Connection) -> None:
-        self._database, self._connection = database, connection
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self._live, self._ended = _cache(LIVE_OBJECTS), _cache(ENDED_OBJECTS)
 
     def forget(self) -> None:
@@ -111,22 +111,22 @@ class Loader:
 
     async def fold_of_clusters(self) -> BatchFold:
         folded = BatchFold()
-        rows = await self._connection.fetch(self._database.sql(QUERIES["all_clusters"]))
+        rows = await self._session.rows(QUERIES["all_clusters"])
         _put_in(folded, ClusterFacts, rows)
         return folded
 
     async def _absent(self, cluster: str, rolls: list[Roll]) -> list[Candidate]:
         """Only names are read of all that exists, and facts of the few that a roll call misses."""
-        rows = await self._connection.fetch(self._database.sql(QUERIES["existing"]), cluster)
+        rows = await self._session.rows(QUERIES["existing"], cluster=cluster)
         candidates = (Candidate(*row) for row in rows)
         return [each for each in candidates if any(roll.absence(each) for roll in rolls)]
 
     async def _runs(self, keys: set[Key]) -> dict[Key, RunAggregate]:
         found: defaultdict[Key, list[list[Any]]] = defaultdict(lambda: [[], [], []])
         namespaces = {}
-        await self._connection.execute(QUERIES["by_key_only"])
+        await self._session.execute(QUERIES["by_key_only"])
         rows = await self._fetch("runs", keys)
-        await self._connection.execute(QUERIES["by_any_plan"])
+        await self._session.execute(QUERIES["by_any_plan"])
         for uid, cluster, kind, packed, namespace in rows:
             found[uid, cluster][kind].append(_UNPACK[kind](packed))
             if namespace:
@@ -139,5 +139,5 @@ class Loader:
         return runs
 
     async def _fetch(self, query: str, keys: set[Key]) -> list[Any]:
-        sql = self._database.sql(QUERIES[query])
-        return await self._connection.fetch(sql, *zip(*keys, strict=True))
+        uids, clusters = zip(*keys, strict=True)
+        return await self._session.rows(QUERIES[query], uids=uids, clusters=clusters)

@@ -1,7 +1,7 @@
 -- name: runs
 -- The facts of the given runs (kind 0), of their tasks (1) and of their pods (2).
 SELECT wanted.uid, wanted.cluster, found.kind, found.facts, found.namespace
-FROM unnest($1::text[], $2::text[]) AS wanted (uid, cluster)
+FROM unnest(:uids::text[], :clusters::text[]) AS wanted (uid, cluster)
 CROSS JOIN LATERAL (
     SELECT 0 AS kind, facts, namespace FROM $schema.runs
     WHERE uid = wanted.uid AND cluster = wanted.cluster
@@ -26,16 +26,16 @@ SET LOCAL enable_seqscan = DEFAULT
 -- name: existing
 -- All that the record takes to exist in a cluster, as candidates for a roll call.
 SELECT 'run', uid, uid, namespace, kind, engine FROM $schema.runs
-WHERE cluster = $1 AND deleted_at IS NULL
+WHERE cluster = :cluster AND deleted_at IS NULL
 UNION ALL
 SELECT 'pod', run_uid, uid, namespace, NULL, NULL FROM $schema.pods
-WHERE cluster = $1 AND deleted_at IS NULL
+WHERE cluster = :cluster AND deleted_at IS NULL
 UNION ALL
 SELECT 'schedule', uid, uid, namespace, kind, NULL FROM $schema.schedules
-WHERE cluster = $1 AND deleted_at IS NULL
+WHERE cluster = :cluster AND deleted_at IS NULL
 UNION ALL
 SELECT 'volume', uid, uid, namespace, NULL, NULL FROM $schema.volumes
-WHERE cluster = $1 AND deleted_at IS NULL
+WHERE cluster = :cluster AND deleted_at IS NULL
 
 -- name: all_clusters
 -- The facts of every cluster.
@@ -44,14 +44,14 @@ SELECT facts FROM $schema.clusters
 -- name: schedules
 -- The facts of the given schedules.
 SELECT facts FROM $schema.schedules
-WHERE (uid, cluster) IN (SELECT * FROM unnest($1::text[], $2::text[]))
+WHERE (uid, cluster) IN (SELECT * FROM unnest(:uids::text[], :clusters::text[]))
 
 -- name: volumes
 -- The facts of the given volume claims.
 SELECT facts FROM $schema.volumes
-WHERE (uid, cluster) IN (SELECT * FROM unnest($1::text[], $2::text[]))
+WHERE (uid, cluster) IN (SELECT * FROM unnest(:uids::text[], :clusters::text[]))
 
 -- name: clusters
 -- The facts of the given clusters.
 SELECT facts FROM $schema.clusters
-WHERE (name, name) IN (SELECT * FROM unnest($1::text[], $2::text[]))
+WHERE (name, name) IN (SELECT * FROM unnest(:uids::text[], :clusters::text[]))

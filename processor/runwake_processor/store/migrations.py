@@ -11,8 +11,9 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import create_async_engine
 
 import runwake_migrations
-from runwake_processor.store.database import Connection, Database, explain
-from runwake_processor.store.queries import load_queries
+from runwake_processor.store.database import Database, explain
+from runwake_processor.store.queries import bind, load_queries
+from runwake_processor.store.session import Session, open_session
 from runwake_runtime.errors import OutageError, UserError
 
 QUERIES = load_queries(__file__)
@@ -39,8 +40,8 @@ async def migrate(database: Database) -> None:
 async def is_current(database: Database) -> bool:
     """Whether no migration is due. A schema that is newer than this code is refused."""
     revisions = known_revisions()
-    async with database.connection() as connection:
-        current = await _current_revision(database, connection)
+    async with open_session(database) as session:
+        current = await _current_revision(session)
     if current is not None and current not in revisions:
         raise UserError(
             f"{database} has schema revision {current}, which is newer than this runwake's "
@@ -56,24 +57,25 @@ def known_revisions() -> list[str]:
 
 async def grant(database: Database, role: str) -> None:
     """Let another role run the processor, now and after later migrations, but not migrate."""
-    async with database.connection() as connection, connection.transaction():
-        await connection.execute(database.sql(QUERIES["lock"]))
-        if not await connection.fetchval(QUERIES["has_role"], role):
+    async with open_session(database) as session, session.transaction():
+        await session.execute(QUERIES["lock"])
+        if not await session.value(QUERIES["has_role"], role=role):
             raise UserError(f"{database} has no role {role!r}; create it first")
-        if not await connection.fetchval(database.sql(QUERIES["is_owner"])):
+        if not await session.value(QUERIES["is_owner"]):
             raise UserError(f"only the role that owns runwake's tables in {database} can grant")
-        for row in await connection.fetch(database.sql(QUERIES["grants"]), role):
-            await connection.execute(row["statement"])
+        for row in await session.rows(QUERIES["grants"], role=role):
+            # As it is: a role's name may hold what looks like a parameter.
+            await session.connection.execute(row["statement"])
 
 
 async def unwritable_tables(database: Database) -> list[str]:
-    async with database.connection() as connection:
-        return [row["name"] for row in await connection.fetch(database.sql(QUERIES["unwritable"]))]
+    async with open_session(database) as session:
+        return [row["name"] for row in await session.rows(QUERIES["unwritable"])]
 
 
 async def may_migrate(database: Database) -> bool:
-    async with database.connection() as connection:
-        return bool(await connection.fetchval(database.sql(QUERIES["may_migrate"])))
+    async with open_session(database) as session:
+        return bool(await session.value(QUERIES["may_migrate"]))
 
 
 def _config() -> Config:
@@ -83,16 +85,16 @@ def _config() -> Config:
     return config
 
 
-async def _current_revision(database: Database, connection: Connection) -> str | None:
-    if not await connection.fetchval(database.sql(QUERIES["has_revision"])):
+async def _current_revision(session: Session) -> str | None:
+    if not await session.value(QUERIES["has_revision"]):
         return None
-    revision: str | None = await connection.fetchval(database.sql(QUERIES["revision"]))
+    revision: str | None = await session.value(QUERIES["revision"])
     return revision
 
 
 def _upgrade(connection: sqlalchemy.Connection, database: Database) -> None:
     def run(name: str) -> sqlalchemy.CursorResult[tuple[bool]]:
-        return connection.exec_driver_sql(database.sql(QUERIES[name]))
+        return connection.exec_driver_sql(*bind(QUERIES[name], database.schema, {}))
 
     run("lock")
     if not run("has_schema").scalar():

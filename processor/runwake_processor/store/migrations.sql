@@ -24,7 +24,7 @@ SET LOCAL search_path TO $schema
 
 -- name: has_role
 -- Whether a role of this name exists.
-SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = $1)
+SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = :role)
 
 -- name: is_owner
 -- Asked before granting, because GRANT only warns a role that may not pass a right on.
@@ -32,12 +32,12 @@ SELECT pg_has_role(relowner, 'USAGE')
 FROM pg_class WHERE oid = '$schema.runwake_schema_version'::regclass
 
 -- name: grants
--- The statements that let role $1 use what the migrating role owns in the schema, or will own.
+-- The statements that let role :role use what the migrating role owns in the schema, or will own.
 WITH version AS (
     SELECT oid, relowner, relnamespace
     FROM pg_class WHERE oid = '$schema.runwake_schema_version'::regclass
 )
-SELECT format('GRANT USAGE ON SCHEMA $schema TO %I', $1::text) AS statement
+SELECT format('GRANT USAGE ON SCHEMA $schema TO %I', :role::text) AS statement
 UNION ALL
 SELECT format(
     'GRANT %s ON $schema.%I TO %I',
@@ -46,12 +46,12 @@ SELECT format(
         WHEN owned.relkind = 'S' THEN 'USAGE'
         ELSE 'SELECT, INSERT, UPDATE, DELETE'
     END,
-    owned.relname, $1::text
+    owned.relname, :role::text
 )
 FROM version JOIN pg_class AS owned USING (relowner, relnamespace)
 WHERE owned.relkind IN ('r', 'p', 'v', 'S')
 UNION ALL
-SELECT format('ALTER DEFAULT PRIVILEGES IN SCHEMA $schema GRANT %s TO %I', rights, $1::text)
+SELECT format('ALTER DEFAULT PRIVILEGES IN SCHEMA $schema GRANT %s TO %I', rights, :role::text)
 FROM (VALUES ('SELECT, INSERT, UPDATE, DELETE ON TABLES'), ('USAGE ON SEQUENCES')) AS later (rights)
 
 -- name: unwritable

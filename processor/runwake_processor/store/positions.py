@@ -1,9 +1,9 @@
 """The position in each partition of the log. It moves only by compare-and-set."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
-from runwake_processor.store.database import Connection, Database
-from runwake_processor.store.queries import load_queries
+from runwake_processor.store.queries import as_columns, load_queries
+from runwake_processor.store.session import Session
 
 QUERIES = load_queries(__file__)
 
@@ -14,6 +14,8 @@ class OvertakenError(Exception):
 
 @dataclass(frozen=True)
 class Position:
+    """How far one partition has been folded. The migrations describe each field, in `offsets`."""
+
     topic: str
     next_offset: int
     last_offset: int | None = None
@@ -22,46 +24,31 @@ class Position:
     unbroken_from: int = 0
 
 
-async def read_positions(database: Database, connection: Connection) -> dict[int, Position]:
-    rows = await connection.fetch(database.sql(QUERIES["all"]))
-    return {partition: Position(*fields) for partition, *fields in rows}
+async def read_positions(session: Session) -> dict[int, Position]:
+    return {partition: Position(*rest) for partition, *rest in await session.rows(QUERIES["all"])}
 
 
-async def read_identity(database: Database, connection: Connection) -> str:
+async def read_identity(session: Session) -> str:
     """Tells this database from any other. A restart of the server changes it."""
-    return str(await connection.fetchval(database.sql(QUERIES["identity"])))
+    return str(await session.value(QUERIES["identity"]))
 
 
-async def begin_position(
-    database: Database, connection: Connection, partition: int, topic: str, offset: int
-) -> None:
-    await connection.execute(database.sql(QUERIES["begin"]), partition, topic, offset)
+async def begin_position(session: Session, partition: int, topic: str, offset: int) -> None:
+    await session.execute(QUERIES["begin"], partition=partition, topic=topic, offset=offset)
 
 
-async def end_frozen_writers(database: Database, connection: Connection) -> None:
+async def end_frozen_writers(session: Session) -> None:
     """A replica that froze or was cut off inside a batch would block its successor for hours."""
-    await connection.execute(database.sql(QUERIES["end_frozen_writers"]))
+    await session.execute(QUERIES["end_frozen_writers"])
 
 
 async def move_positions(
-    database: Database,
-    connection: Connection,
-    expected: dict[int, Position],
-    moved: dict[int, Position],
+    session: Session, expected: dict[int, Position], moved: dict[int, Position]
 ) -> None:
     """Call inside the transaction that the move belongs to."""
-    rows = [
-        (
-            partition,
-            expected[partition].base + expected[partition].next_offset,
-            to.next_offset,
-            to.last_offset,
-            to.last_digest,
-            to.base,
-            to.unbroken_from,
-        )
-        for partition, to in sorted(moved.items())
+    moves = [
+        asdict(to) | {"partition": n, "expected": expected[n].base + expected[n].next_offset}
+        for n, to in sorted(moved.items())
     ]
-    done = await connection.fetch(database.sql(QUERIES["advance"]), *zip(*rows, strict=True))
-    if len(done) != len(moved):
+    if len(await session.rows(QUERIES["advance"], **as_columns(moves))) != len(moved):
         raise OvertakenError

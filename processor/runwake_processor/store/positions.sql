@@ -12,7 +12,8 @@ FROM pg_database WHERE datname = current_database()
 
 -- name: begin
 -- The first position in a partition, unless another replica was quicker.
-INSERT INTO $schema.offsets (partition, topic, next_offset, unbroken_from) VALUES ($1, $2, $3, $3)
+INSERT INTO $schema.offsets (partition, topic, next_offset, unbroken_from)
+VALUES (:partition, :topic, :offset, :offset)
 ON CONFLICT DO NOTHING
 
 -- name: end_frozen_writers
@@ -34,7 +35,8 @@ UPDATE $schema.offsets AS stored
 SET next_offset = moved.next_offset, last_offset = moved.last_offset,
     last_digest = moved.last_digest, base = moved.base, unbroken_from = moved.unbroken_from
 FROM unnest(
-    $1::integer[], $2::bigint[], $3::bigint[], $4::bigint[], $5::text[], $6::bigint[], $7::bigint[]
+    :partition::integer[], :expected::bigint[], :next_offset::bigint[], :last_offset::bigint[],
+    :last_digest::text[], :base::bigint[], :unbroken_from::bigint[]
 ) AS moved (partition, expected, next_offset, last_offset, last_digest, base, unbroken_from)
 WHERE stored.partition = moved.partition AND stored.base + stored.next_offset = moved.expected
 RETURNING stored.partition

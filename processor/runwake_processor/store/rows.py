@@ -1,4 +1,4 @@
-"""Facts and derived state as rows, with columns in the order of writing.sql."""
+"""Facts and derived state as rows. A key is a column's name, and no SQL lists them again."""
 
 import contextlib
 from datetime import datetime, timedelta
@@ -14,7 +14,9 @@ from runwake_processor.fold.pods import created_at, pod_blocked, pod_state
 from runwake_processor.fold.run_aggregate import RunAggregate
 from runwake_schemas import Change, Coverage, Deletion, Gap, Pod, encode
 
-Row = tuple[Any, ...]
+Row = dict[str, Any]
+
+KEPT_RECORD_BYTES = 2**16
 
 _pack = msgspec.msgpack.Encoder().encode
 _UNSEEN_POD = Pod(stage="created")
@@ -29,68 +31,68 @@ def run_row(run: RunAggregate) -> Row:
     facts, status = run.facts, run.status
     assert facts and facts.view and status
     view, owner = facts.view, facts.view.owner
-    return (
-        run.uid,
-        run.cluster,
-        facts.namespace,
-        facts.name,
-        view.engine,
-        view.kind,
-        status.state,
-        status.reason,
-        view.phase,
-        status.message,
-        status.disagreement,
-        status.attempt,
-        view.engine_run_id,
-        view.display_name,
-        _json(view.labels),
-        owner and owner.kind,
-        owner and owner.name,
-        owner and owner.uid,
-        view.partial,
-        facts.unreadable,
-        facts.untracked,
-        _json({state: count for state, count in sorted(run.task_counts.items()) if count}),
-        view.created_at or facts.first_seen_at,
-        view.started_at,
-        facts.outcome and facts.outcome.at,
-        facts.deletion_requested_at,
-        facts.deleted_at,
-        facts.updated_at,
-        _pack(facts),
-    )
+    return {
+        "uid": run.uid,
+        "cluster": run.cluster,
+        "namespace": facts.namespace,
+        "name": facts.name,
+        "engine": view.engine,
+        "kind": view.kind,
+        "state": status.state,
+        "reason": status.reason,
+        "phase": view.phase,
+        "message": status.message,
+        "disagreement": status.disagreement,
+        "attempt": status.attempt,
+        "engine_run_id": view.engine_run_id,
+        "display_name": view.display_name,
+        "labels": _json(view.labels),
+        "owner_kind": owner and owner.kind,
+        "owner_name": owner and owner.name,
+        "owner_uid": owner and owner.uid,
+        "partial": view.partial,
+        "unreadable": facts.unreadable,
+        "untracked": facts.untracked,
+        "task_counts": _json({state: n for state, n in sorted(run.task_counts.items()) if n}),
+        "created_at": view.created_at or facts.first_seen_at,
+        "started_at": view.started_at,
+        "finished_at": facts.outcome and facts.outcome.at,
+        "deletion_requested_at": facts.deletion_requested_at,
+        "deleted_at": facts.deleted_at,
+        "updated_at": facts.updated_at,
+        "facts": _pack(facts),
+    }
 
 
 def task_row(run: RunAggregate, task: TaskAggregate) -> Row:
     facts, status = task.facts, task.status
     assert status
     blocked = status.blocked
-    return (
-        run.uid,
-        run.cluster,
-        task.id,
-        run.namespace,
-        task_name(task, run.facts.name if run.facts else ""),
-        facts and facts.view.group,
-        status.state,
-        status.reason,
-        status.phase,
-        status.message,
-        status.provisional,
-        status.disagreement,
-        status.attempts,
-        status.repeats,
-        status.cached,
-        _json(status.made_claims) if status.made_claims else None,
-        blocked and blocked.cause,
-        blocked and blocked.detail,
-        blocked and blocked.message,
-        status.blocked_since,
-        status.started_at,
-        status.finished_at,
-        facts and _pack(facts),
-    )
+    return {
+        "run_uid": run.uid,
+        "cluster": run.cluster,
+        "id": task.id,
+        "namespace": run.namespace,
+        "name": task_name(task, run.facts.name if run.facts else ""),
+        "group_path": facts and facts.view.group,
+        "state": status.state,
+        "reason": status.reason,
+        "phase": status.phase,
+        "message": status.message,
+        "provisional": status.provisional,
+        "disagreement": status.disagreement,
+        "attempts": status.attempts,
+        "repeats": status.repeats,
+        "cached": status.cached,
+        "made_claims": _json(status.made_claims) if status.made_claims else None,
+        "blocked_cause": blocked and blocked.cause,
+        "blocked_detail": blocked and blocked.detail,
+        "blocked_message": blocked and blocked.message,
+        "blocked_since": status.blocked_since,
+        "started_at": status.started_at,
+        "finished_at": status.finished_at,
+        "facts": facts and _pack(facts),
+    }
 
 
 def pod_row(run: RunAggregate, attempt: Attempt) -> Row:
@@ -98,34 +100,34 @@ def pod_row(run: RunAggregate, attempt: Attempt) -> Row:
     view, outcome, blocked = facts.view or _UNSEEN_POD, facts.outcome, pod_blocked(facts)
     state, reason = ("failed", "rejected") if attempt.rejected else pod_state(facts)
     cause = outcome or blocked
-    return (
-        run.uid,
-        run.cluster,
-        facts.uid,
-        facts.namespace,
-        facts.name,
-        attempt.task_id,
-        attempt.number,
-        attempt.repeat,
-        state,
-        reason,
-        view.phase,
-        cause and cause.message,
-        outcome and outcome.exit_code,
-        view.restarts,
-        view.node,
-        _json(view.claims) if view.claims else None,
-        blocked and blocked.cause,
-        blocked and blocked.detail,
-        blocked and facts.blocked_since,
-        created_at(facts),
-        facts.started_at,
-        outcome and outcome.at,
-        facts.deletion and _due(facts.deletion),
-        facts.deleted_at,
-        facts.untracked,
-        _pack(facts),
-    )
+    return {
+        "run_uid": run.uid,
+        "cluster": run.cluster,
+        "uid": facts.uid,
+        "namespace": facts.namespace,
+        "name": facts.name,
+        "task_id": attempt.task_id,
+        "attempt": attempt.number,
+        "repeat": attempt.repeat,
+        "state": state,
+        "reason": reason,
+        "phase": view.phase,
+        "message": cause and cause.message,
+        "exit_code": outcome and outcome.exit_code,
+        "restarts": view.restarts,
+        "node": view.node,
+        "claims": _json(view.claims) if view.claims else None,
+        "blocked_cause": blocked and blocked.cause,
+        "blocked_detail": blocked and blocked.detail,
+        "blocked_since": blocked and facts.blocked_since,
+        "created_at": created_at(facts),
+        "started_at": facts.started_at,
+        "finished_at": outcome and outcome.at,
+        "deletion_due_at": facts.deletion and _due(facts.deletion),
+        "deleted_at": facts.deleted_at,
+        "untracked": facts.untracked,
+        "facts": _pack(facts),
+    }
 
 
 def _due(deletion: Deletion) -> datetime:
@@ -136,94 +138,92 @@ def _due(deletion: Deletion) -> datetime:
     return deletion.requested_at
 
 
-HISTORY = (
-    "run_uid",
-    "cluster",
-    "sequence",
-    "id",
-    "time",
-    "run_attempt",
-    "subject",
-    "task_id",
-    "task_name",
-    "pod",
-    "trigger",
-    "previous",
-    "state",
-    "reason",
-    "message",
-    "blocked_cause",
-    "blocked_detail",
-    "final",
-    "backfill",
-    "event_id",
-)
-
-
 def history_row(change: Change) -> Row:
     blocked = change.blocked
-    return (
-        change.run_uid,
-        change.cluster,
-        change.sequence,
-        change.id,
-        change.time,
-        change.run_attempt,
-        change.subject,
-        change.task_id,
-        change.task_name,
-        change.pod,
-        change.trigger,
-        change.previous,
-        change.state,
-        change.reason,
-        change.message,
-        blocked and blocked.cause,
-        blocked and blocked.detail,
-        change.final,
-        change.backfill,
-        change.event_id,
-    )
+    return {
+        "run_uid": change.run_uid,
+        "cluster": change.cluster,
+        "sequence": change.sequence,
+        "id": change.id,
+        "time": change.time,
+        "run_attempt": change.run_attempt,
+        "subject": change.subject,
+        "task_id": change.task_id,
+        "task_name": change.task_name,
+        "pod": change.pod,
+        "trigger": change.trigger,
+        "previous": change.previous,
+        "state": change.state,
+        "reason": change.reason,
+        "message": change.message,
+        "blocked_cause": blocked and blocked.cause,
+        "blocked_detail": blocked and blocked.detail,
+        "final": change.final,
+        "backfill": change.backfill,
+        "event_id": change.event_id,
+    }
 
 
 def standalone_row(facts: Standalone) -> Row:
     if isinstance(facts, ClusterFacts):
-        report = facts.view or _UNSEEN_REPORT
-        return (
-            facts.cluster,
-            report.cluster_uid,
-            report.retired,
-            facts.reported_at,
-            _json(report.watches),
-            facts.pulse and _json(facts.pulse),
-            _pack(facts),
-        )
-    return (
-        facts.uid,
-        facts.cluster,
-        facts.namespace,
-        facts.name,
-        *_particulars(facts),
-        facts.untracked,
-        (facts.view and facts.view.created_at) or facts.first_seen_at,
-        facts.view and facts.view.deletion_requested_at,
-        facts.deleted_at,
-        facts.inferred,
-        _pack(facts),
-    )
+        return _cluster_row(facts)
+    return {
+        "uid": facts.uid,
+        "cluster": facts.cluster,
+        "namespace": facts.namespace,
+        "name": facts.name,
+        **(_volume_part(facts) if isinstance(facts, VolumeFacts) else _schedule_part(facts)),
+        "untracked": facts.untracked,
+        "created_at": (facts.view and facts.view.created_at) or facts.first_seen_at,
+        "deletion_requested_at": facts.view and facts.view.deletion_requested_at,
+        "deleted_at": facts.deleted_at,
+        "deletion_inferred": facts.inferred,
+        "facts": _pack(facts),
+    }
 
 
-def _particulars(facts: ScheduleFacts | VolumeFacts) -> Row:
-    if isinstance(facts, VolumeFacts):
-        volume = facts.view
-        if volume is None:
-            return (None,) * 3
-        return volume.phase, volume.storage_class, volume.owner and volume.owner.uid
-    schedule = facts.view
-    if schedule is None:
-        return (None,) * 5
-    return schedule.engine, schedule.kind, schedule.enabled, schedule.when, schedule.message
+def _volume_part(facts: VolumeFacts) -> Row:
+    view = facts.view
+    return {
+        "phase": view and view.phase,
+        "storage_class": view and view.storage_class,
+        "owner_uid": view and view.owner and view.owner.uid,
+    }
+
+
+def _schedule_part(facts: ScheduleFacts) -> Row:
+    view = facts.view
+    return {
+        "engine": view and view.engine,
+        "kind": view and view.kind,
+        "enabled": view and view.enabled,
+        "schedule": view and view.when,
+        "message": view and view.message,
+    }
+
+
+def _cluster_row(facts: ClusterFacts) -> Row:
+    report = facts.view or _UNSEEN_REPORT
+    return {
+        "name": facts.cluster,
+        "uid": report.cluster_uid,
+        "retired": report.retired,
+        "reported_at": facts.reported_at,
+        "watches": _json(report.watches),
+        "pulse": facts.pulse and _json(facts.pulse),
+        "facts": _pack(facts),
+    }
 
 
 def gap_row(gap_id: str, cluster: str, gap: Gap) -> Row:
-    return gap_id, cluster, gap.resource, gap.namespace, gap.reason, gap.since, gap.until
+    return {"event_id": gap_id, "cluster": cluster, **msgspec.structs.asdict(gap)}
+
+
+def dead_letter_row(partition: int, offset: int, cause: str, record: bytes = b"") -> Row:
+    return {
+        "partition": partition,
+        "offset": offset,
+        "cause": cause,
+        "size": len(record),
+        "record": record[:KEPT_RECORD_BYTES],
+    }

@@ -1,4 +1,4 @@
-"""Every change that runwake makes to aiokafka's private parts. No setting does any of these.
+"""Every use of aiokafka's private parts. No setting does any of these.
 
 Importing this module applies the two that hold for the whole process.
 """
@@ -40,6 +40,11 @@ errors.kafka_errors.update(
 
 def network_of(client: Any) -> Any:
     return getattr(client, "client", None) or client._client
+
+
+def request_sender(admin: Any) -> Any:
+    """For the requests that the admin client has no method for."""
+    return admin._send_request
 
 
 def hold_fetched_records(consumer: AIOKafkaConsumer, seconds: float) -> None:

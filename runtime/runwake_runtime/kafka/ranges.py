@@ -8,6 +8,7 @@ from aiokafka.errors import UnknownTopicOrPartitionError
 from xxhash import xxh3_64_hexdigest
 
 from runwake_runtime.kafka.client import FETCH_BYTES, Kafka
+from runwake_runtime.kafka.patches import network_of
 
 # An open transaction of a dead writer holds readers back for up to a minute.
 STALL_SECONDS = 90
@@ -18,7 +19,7 @@ PEEK_BYTES = 2**12
 async def offset_ranges(kafka: Kafka, topic: str) -> dict[int, range]:
     """The offsets that each partition holds now, those of open transactions included."""
     async with kafka.consumer(isolation_level="read_uncommitted") as consumer:
-        metadata = await consumer._client.fetch_all_metadata()
+        metadata = await network_of(consumer).fetch_all_metadata()
         numbers = metadata.partitions_for_topic(topic)
         if not numbers:
             raise UnknownTopicOrPartitionError(topic)

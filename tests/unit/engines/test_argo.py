@@ -6,7 +6,8 @@ import msgspec
 import pytest
 
 from runwake_watcher.engines.argo import packing
-from runwake_watcher.engines.argo.workflows import ENGINE, SCHEDULER
+from runwake_watcher.engines.argo.cron_workflows import SCHEDULER
+from runwake_watcher.engines.argo.workflows import ENGINE
 from tests.support.argo import ARGO, id_of, mark_of, node, retry, tasks_of, values
 from tests.support.engines import condition, pod_metadata, reading_of, run_of
 

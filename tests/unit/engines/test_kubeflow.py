@@ -13,7 +13,7 @@ from runwake.simulation.objects.kubeflow import (
     driver_inputs,
 )
 from runwake_watcher.engines.argo.workflows import ENGINE
-from runwake_watcher.engines.kubeflow.marks import SCHEDULER
+from runwake_watcher.engines.kubeflow.scheduled_workflows import SCHEDULER
 from tests.support import argo
 from tests.support.argo import ARGO, id_of, mark_of, node, retry, values
 from tests.support.engines import run_of

@@ -1,4 +1,4 @@
-"""One pure module per engine. Each is found by the ENGINE and SCHEDULER that it defines."""
+"""A pure module or package for each engine, found by the ENGINE or SCHEDULER that it defines."""
 
 import importlib
 import pkgutil

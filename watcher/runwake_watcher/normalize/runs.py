@@ -1,9 +1,9 @@
-"""Completes what an engine read, masks its text, and holds it within the contract's limits."""
+"""Completes the runs, tasks and schedules that an engine read, and masks and cuts their text."""
 
 from itertools import islice, starmap
 
-from runwake_schemas import LIST_LIMIT, NAME_LIMIT, Run, Schedule, Task, Volume
-from runwake_watcher.decode.kubernetes_types import Fields, Metadata, Object
+from runwake_schemas import LIST_LIMIT, NAME_LIMIT, Run, Schedule, Task
+from runwake_watcher.decode.kubernetes_types import Metadata
 from runwake_watcher.engines.contract import AnyEngine
 from runwake_watcher.masking import safe_label, safe_text, safe_word
 
@@ -52,26 +52,3 @@ def complete_schedule(schedule: Schedule, metadata: Metadata) -> Schedule:
     schedule.created_at = metadata.creation_timestamp
     schedule.deletion_requested_at = metadata.deletion_timestamp
     return schedule
-
-
-class ClaimSpec(Fields, frozen=True):
-    storage_class_name: str | None = None
-
-
-class ClaimStatus(Fields, frozen=True):
-    phase: str | None = None
-
-
-class Claim(Object, frozen=True):
-    spec: ClaimSpec = ClaimSpec()
-    status: ClaimStatus = ClaimStatus()
-
-
-def read_claim(claim: Claim) -> Volume:
-    return Volume(
-        phase=safe_word(claim.status.phase),
-        storage_class=safe_text(claim.spec.storage_class_name, NAME_LIMIT),
-        owner=claim.metadata.owner(),
-        created_at=claim.metadata.creation_timestamp,
-        deletion_requested_at=claim.metadata.deletion_timestamp,
-    )

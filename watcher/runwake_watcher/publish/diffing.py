@@ -9,7 +9,7 @@ from msgspec import Raw
 from xxhash import xxh3_64_intdigest
 
 from runwake_runtime.logs import log
-from runwake_schemas import OUTCOMES, Action, Run, TaskEvent, encode
+from runwake_schemas import EVENT_TYPES, OUTCOMES, Action, Run, TaskEvent, encode
 from runwake_watcher import metrics
 from runwake_watcher.decode.decoder import Damaged, Decoder
 from runwake_watcher.decode.kubernetes_types import Metadata, PodObject
@@ -23,13 +23,12 @@ from runwake_watcher.engines.contract import (
 )
 from runwake_watcher.normalize.pods import read_pod
 from runwake_watcher.normalize.runs import (
-    Claim,
     complete_run,
     complete_schedule,
-    read_claim,
     unreadable_run,
 )
-from runwake_watcher.publish.event_buffer import EVENT_TYPES, EventBuffer, fingerprint_of
+from runwake_watcher.normalize.volumes import Claim, read_claim
+from runwake_watcher.publish.event_buffer import EventBuffer, fingerprint_of
 from runwake_watcher.publish.inventory import UNSENT, InventoryEntry
 from runwake_watcher.publish.task_diffing import TaskDiff, diff_tasks
 
@@ -168,8 +167,8 @@ class RunDiffer(Differ):
         run, read_tasks, labels_chosen = self._engine.read(source)
         complete_run(run, source.metadata, labels_chosen)
         ending = ending_of(run)
-        # A superset of the reopenings that the processor sees. It takes a task that is not sent
-        # with such a version as one that the engine dropped.
+        # When a run may have reopened, all of its tasks are sent again. The processor takes any
+        # that it does not get as dropped by the engine.
         anew = entry.ending not in (None, ending) or entry.fingerprint == UNSENT
         sieve = self._sieve(uid, run, anew or deleted)
         tasks = diff_tasks(

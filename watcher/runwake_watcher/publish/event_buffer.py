@@ -8,8 +8,8 @@ from typing import Any
 from xxhash import xxh3_64_intdigest
 
 from runwake_runtime.kafka.client import KafkaRecord
-from runwake_schemas import EVENT_TYPES as EVENT_TYPES
 from runwake_schemas import (
+    EVENT_TYPES,
     Action,
     Coverage,
     CoverageEvent,
@@ -114,8 +114,11 @@ class EventBuffer:
         self.inventory.keep(resource, uid, entry)
 
     def untrack_all(self, objects: list[tuple[str, str, InventoryEntry]], reason: str) -> None:
-        """These events have no resourceVersion, so they take revision 0 of a new epoch. That is
-        newer than all that was sent, and older than all that will be."""
+        """Nothing was written in Kubernetes, so these events have no resourceVersion.
+
+        They take revision 0 of a new epoch, which readers sort after every event so far and before
+        every event to come.
+        """
         tracked = [(resource, uid) for resource, uid, entry in objects if not entry.untracked]
         if tracked:
             self.begin()

@@ -1,6 +1,9 @@
-"""Up to when a watch has seen everything, which is where a gap after it must begin.
+"""The time up to which a watch has missed nothing. If the watch then breaks, its gap begins there.
 
-The time of the last read won't do: after a pause, a stall or a resumption it brings old news.
+The time of the last read would be too late: a watch that is working through a backlog reads old
+news. So a moment counts only if nothing was waiting then. That is known when a read empties the
+socket and the connection is still delivering a second later, or when the server ends an idle
+watch on time.
 """
 
 from datetime import datetime, timedelta
@@ -19,7 +22,6 @@ class Completeness:
         self._read_at: datetime | None = None
 
     def read(self, now: datetime, *, emptied: bool) -> None:
-        """An empty socket may only mean that more is on its way. It counts a second later."""
         self._read_at = now
         if self._emptied_at and now - self._emptied_at >= DRAINING:
             self.reach(self._emptied_at)

@@ -3,70 +3,30 @@
 An object counts as deleted only if a complete list of the same cluster lacks it.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
-from math import inf
 
-import aiohttp
-
-from runwake_runtime.kubernetes.client import JSON, Kubernetes
+from runwake_runtime.kubernetes.client import Kubernetes
 from runwake_schemas import CLUSTER_REPLACED, LEFT_SELECTOR, Gap
 from runwake_watcher import metrics
-from runwake_watcher.decode.decoder import ListPage, decode_page
+from runwake_watcher.decode.decoder import ListPage
 from runwake_watcher.decode.kubernetes_types import Metadata
 from runwake_watcher.publish.inventory import UNSENT
 from runwake_watcher.publish.publisher import Publisher
 from runwake_watcher.watch.cluster_identity import HISTORY_REWRITTEN
 from runwake_watcher.watch.coverage import Reporter
 from runwake_watcher.watch.progress import Progress
-
-PAGE_BYTES = 2**21
-PAGE_BYTES_LIMIT = 16 * PAGE_BYTES
-# Objects in a page.
-FEWEST, MOST = 5, 1000
-METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-
-
-async def pages(
-    kubernetes: Kubernetes, path: str, selector: str | None, accept: str = JSON
-) -> AsyncIterator[ListPage]:
-    """The pages of one snapshot, each of about the same size in bytes."""
-    limit, token = 20, None
-    while True:
-        query = {"limit": limit, "continue": token, "labelSelector": selector}
-        async with kubernetes.open("GET", path, query, accept=accept) as response:
-            body = await _read_at_most(response, PAGE_BYTES_LIMIT if limit > FEWEST else inf)
-        if body is None:  # Large objects came after small ones.
-            limit = FEWEST
-            continue
-        page = decode_page(body)
-        yield page
-        if not (token := page.metadata.next_page):
-            return
-        if page.items:
-            limit = min(max(PAGE_BYTES * len(page.items) // len(body), FEWEST), MOST)
-
-
-async def _read_at_most(response: aiohttp.ClientResponse, limit: float) -> bytes | None:
-    chunks, size = [], 0
-    async for chunk in response.content.iter_any():
-        chunks.append(chunk)
-        if (size := size + len(chunk)) > limit:
-            return None
-    return b"".join(chunks)
+from runwake_watcher.watch.requests import METADATA_ONLY, pages
 
 
 class Lister:
-    """For one list."""
+    """Makes one list, and is then dropped."""
 
     def __init__(
         self, progress: Progress, kubernetes: Kubernetes, publisher: Publisher, reporter: Reporter
     ) -> None:
-        self._progress, self._checkpoint, self._scope = (
-            progress,
-            progress.checkpoint,
-            progress.scope,
-        )
+        self._progress, self._checkpoint = progress, progress.checkpoint
+        self._scope = progress.scope
         self._kubernetes, self._publisher, self._reporter = kubernetes, publisher, reporter
         self._differ, self._buffer = self._scope.differ, self._scope.differ.buffer
         self._path = self._differ.resource.path(self._scope.namespace)

@@ -29,14 +29,11 @@ from runwake_watcher.watch.errors import WatchErrors
 from runwake_watcher.watch.listing import Lister
 from runwake_watcher.watch.probes import is_being_removed, is_gone, proves_history
 from runwake_watcher.watch.progress import RESOURCE_REMOVED, Progress
+from runwake_watcher.watch.requests import WATCH_SECONDS, open_watch
 
-# The server ends each watch after this long, which is the only proof that a quiet one is alive.
-WATCH_SECONDS = 25
-# Whoever waits for a run by name needs that proof sooner.
+# Only its end proves that a quiet watch was alive, and `runs wait` needs that proof soon.
 RUN_WATCH_SECONDS = 5
 CATCH_UP_SECONDS = 1
-# A watch that stays silent for this long past its timeout is a dead connection.
-OVERDUE_SECONDS = 5
 SMALL_READ_BYTES = 2**17
 REST_SECONDS = 0.12
 READING_SECONDS = 0.015
@@ -54,11 +51,8 @@ class ResourceWatch:
     def __init__(
         self, progress: Progress, kubernetes: Kubernetes, publisher: Publisher, reporter: Reporter
     ) -> None:
-        self._progress, self._checkpoint, self._scope = (
-            progress,
-            progress.checkpoint,
-            progress.scope,
-        )
+        self._progress, self._checkpoint = progress, progress.checkpoint
+        self._scope = progress.scope
         self._differ, self._buffer = self._scope.differ, self._scope.differ.buffer
         self._resource = self._differ.resource
         self._path = self._resource.path(self._scope.namespace)
@@ -153,16 +147,8 @@ class ResourceWatch:
 
     @contextlib.asynccontextmanager
     async def _open(self, after: int, seconds: int) -> AsyncIterator[aiohttp.ClientResponse]:
-        query = {
-            "watch": "true",
-            "resourceVersion": after,
-            "allowWatchBookmarks": "true",
-            "timeoutSeconds": seconds,
-            "labelSelector": self._scope.selector,
-        }
-        async with self._kubernetes.open(
-            "GET", self._path, query, read_seconds=seconds + OVERDUE_SECONDS
-        ) as response:
+        selector = self._scope.selector
+        async with open_watch(self._kubernetes, self._path, selector, after, seconds) as response:
             self._errors.watching()
             yield response
 

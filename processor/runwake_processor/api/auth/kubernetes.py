@@ -20,8 +20,9 @@ from msgspec import Struct
 
 from runwake_processor.api.auth.settings import AccessSettings
 from runwake_processor.query.observation import observation_of
-from runwake_processor.query.reader import Record, read_queries
+from runwake_processor.query.reader import Record
 from runwake_processor.query.visibility import Visibility
+from runwake_processor.store.queries import load_queries
 from runwake_runtime.errors import OutageError, UserError
 from runwake_runtime.kubernetes.client import Kubernetes, RefusedError
 from runwake_runtime.logs import log
@@ -29,7 +30,7 @@ from runwake_schemas import Change
 
 T = TypeVar("T")
 
-QUERIES = read_queries(__file__)
+QUERIES = load_queries(__file__)
 TOKEN_REVIEWS = "/apis/authentication.k8s.io/v1/tokenreviews"
 ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 NAMESPACES = "/api/v1/namespaces"

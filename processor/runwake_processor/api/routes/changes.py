@@ -13,7 +13,7 @@ from litestar.response import Stream
 from runwake_processor.api import parameters
 from runwake_processor.api.auth.gate import Caller
 from runwake_processor.query.outbox_stream import Cursor, OutboxStream
-from runwake_runtime.errors import OutageError
+from runwake_runtime.errors import UserError
 from runwake_runtime.logs import log
 from runwake_schemas import Change, encode
 
@@ -81,7 +81,7 @@ async def _events(
                     alive_at = time.monotonic()
                 behind = any(cursor.offset(n) < head for n, head in heads.items())
                 heads = await (feed.heads() if behind else feed.next_heads())
-        except (OutageError, HTTPException) as error:
+        except (UserError, HTTPException) as error:
             # The caller connects again with its last id, and then gets the error as a status.
             log.info("a stream ended", cause=str(error))
 

@@ -1,4 +1,4 @@
-"""What is wrong now, with the evidence and a remedy."""
+"""`/findings`."""
 
 from typing import Annotated
 
@@ -11,10 +11,7 @@ from runwake_processor.findings import KINDS, Finding, Inquiry, find
 from runwake_processor.findings.model import SortKey
 from runwake_processor.query.observation import observations
 from runwake_processor.query.paging import Page, Paging, cursor_of
-from runwake_processor.query.reader import Reader, Record
-from runwake_processor.query.views import Run
-
-RUN_LIMIT = 100
+from runwake_processor.query.reader import Record
 
 Kinds = Annotated[list[str] | None, QueryParameter(description=f"Any of {', '.join(KINDS)}.")]
 RunUid = Annotated[str | None, QueryParameter(description="Only those of the run with this uid.")]
@@ -38,10 +35,6 @@ async def list_findings(
         items = found[: paging.limit]
         cursor = cursor_of(items[-1].order()) if len(found) > len(items) else None
         return Page(items, cursor, await observations(reader))
-
-
-async def findings_of(reader: Reader, run: Run) -> list[Finding]:
-    return (await find(await Inquiry.begin(reader, run.cluster, None, run.uid)))[:RUN_LIMIT]
 
 
 ROUTES = [list_findings]

@@ -1,49 +1,14 @@
-"""A run's history, and the run as that history says it stood at a time."""
-
-from datetime import datetime
+"""`/runs/{uid}/history`."""
 
 from litestar import get
 from litestar.di import NamedDependency
-from litestar.exceptions import NotFoundException
 from litestar.params import FromPath, FromQuery
-from msgspec import Struct
-from msgspec.structs import replace
 
 from runwake_processor.api import parameters
-from runwake_processor.api.routes.runs import find_run
-from runwake_processor.api.routes.tasks import by_then, count_tasks
+from runwake_processor.query.history import HistoryEntry, page_of_history
 from runwake_processor.query.paging import Page, Paging
-from runwake_processor.query.reader import Reader, Record, read_queries
-from runwake_processor.query.views import Blocked, Run
-from runwake_schemas import OUTCOMES
-
-QUERIES = read_queries(__file__)
-
-
-class HistoryEntry(Struct, kw_only=True):
-    """A change to a run, a task, or a pod that no task claims. `time` is when it was seen."""
-
-    id: str
-    sequence: int
-    time: datetime
-    run_attempt: int
-    subject: str
-    task_id: str | None
-    task_name: str | None
-    pod: str | None
-    trigger: str
-    previous: str | None
-    state: str
-    reason: str | None
-    message: str | None
-    blocked: Blocked | None
-    final: bool
-    backfill: bool
-    event_id: str
-
-
-class HistoryKey(Struct):
-    sequence: int
+from runwake_processor.query.reader import Record
+from runwake_processor.query.runs import find_run
 
 
 @get("/runs/{uid:str}/history")
@@ -56,56 +21,10 @@ async def list_history(
     at: parameters.At = None,
 ) -> Page[HistoryEntry]:
     """A run's actionable changes, oldest first."""
-    wanted = {"at": parameters.time_from(at), "task_id": task_id or None}
+    time = parameters.time_from(at)
     async with record.open() as reader:
         run = await find_run(reader, uid, cluster)
-        return await paging.read(
-            reader,
-            HistoryEntry,
-            HistoryKey,
-            QUERIES["list"],
-            uid=uid,
-            cluster=run.cluster,
-            **wanted,
-        )
-
-
-async def run_at(reader: Reader, run: Run, at: datetime) -> Run:
-    entries = await reader.all(
-        HistoryEntry, QUERIES["of_run"], uid=run.uid, cluster=run.cluster, at=None
-    )
-    past = [entry for entry in entries if entry.time <= at]
-    if not past:
-        first = entries[0].time if entries else run.updated_at
-        raise NotFoundException(f"this run was first seen later, at {first.isoformat()}")
-    last = past[-1]
-    run = replace(
-        run,
-        task_counts=await count_tasks(reader, run, at),
-        started_at=by_then(run.started_at, at),
-        deletion_requested_at=by_then(run.deletion_requested_at, at),
-        deleted_at=by_then(run.deleted_at, at),
-        updated_at=by_then(run.updated_at, at) or last.time,
-    )
-    if last is entries[-1]:
-        return run
-    attempt = [entry for entry in past if entry.run_attempt == last.run_attempt]
-    ended_at = next((entry.time for entry in attempt if entry.state in OUTCOMES), None)
-    if ended_at and last.run_attempt == run.attempt:
-        ended_at = run.finished_at
-    disagreements = [entry.message for entry in attempt if entry.trigger == "disagreement"]
-    return replace(
-        run,
-        state=last.state,
-        reason=last.reason,
-        message=last.message,
-        attempt=last.run_attempt,
-        finished_at=ended_at,
-        phase=None,
-        disagreement=disagreements[-1] if disagreements else None,
-        unreadable=last.message if last.reason == "unreadable" else None,
-        untracked=last.reason if last.state == "untracked" else None,
-    )
+        return await page_of_history(reader, paging, run, time, task_id or None)
 
 
 ROUTES = [list_history]

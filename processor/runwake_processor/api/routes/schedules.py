@@ -1,22 +1,13 @@
-"""The things that start runs, deleted ones included."""
+"""`/schedules`."""
 
 from litestar import get
 from litestar.di import NamedDependency
-from msgspec import Struct
 
 from runwake_processor.api import parameters
 from runwake_processor.query.paging import Page, Paging
-from runwake_processor.query.reader import Record, read_queries
+from runwake_processor.query.reader import Record
+from runwake_processor.query.schedules import page_of_schedules
 from runwake_processor.query.views import Schedule
-
-QUERIES = read_queries(__file__)
-
-
-class PlaceKey(Struct):
-    cluster: str
-    namespace: str
-    name: str
-    uid: str
 
 
 @get("/schedules")
@@ -31,9 +22,7 @@ async def list_schedules(
     """Schedules, by cluster, namespace and name. `/runs?owner=UID` lists the runs of one."""
     wanted = {"cluster": cluster or None, "namespace": namespace or None, "name": name or None}
     async with record.open() as reader:
-        return await paging.read(
-            reader, Schedule, PlaceKey, QUERIES["list"], **wanted, deleted=deleted
-        )
+        return await page_of_schedules(reader, paging, **wanted, deleted=deleted)
 
 
 ROUTES = [list_schedules]

@@ -1,26 +1,18 @@
-"""A run's tasks with their attempts, as they stand or as they stood."""
+"""`/runs/{uid}/tasks`."""
 
-from datetime import datetime
 from typing import get_args
 
 from litestar import get
 from litestar.di import NamedDependency
 from litestar.params import FromPath
-from msgspec import Struct
-from msgspec.structs import replace
 
 from runwake_processor.api import parameters
-from runwake_processor.api.routes.runs import find_run
 from runwake_processor.query.paging import Page, Paging
-from runwake_processor.query.reader import Reader, Record, read_queries
-from runwake_processor.query.views import Pod, Run, Task
-from runwake_schemas import OUTCOMES, TaskState
-
-QUERIES = read_queries(__file__)
-
-
-class TaskKey(Struct):
-    id: str
+from runwake_processor.query.reader import Record
+from runwake_processor.query.runs import find_run
+from runwake_processor.query.tasks import page_of_tasks
+from runwake_processor.query.views import Task
+from runwake_schemas import TaskState
 
 
 @get("/runs/{uid:str}/tasks")
@@ -35,66 +27,10 @@ async def list_tasks(
 ) -> Page[Task]:
     """A run's tasks, by id. With `state=succeeded`: the work that is already done."""
     time = parameters.time_from(at)
-    wanted = {
-        "states": parameters.choices_from("state", states, get_args(TaskState)),
-        "name": name or None,
-    }
+    wanted = parameters.choices_from("state", states, get_args(TaskState))
     async with record.open() as reader:
         run = await find_run(reader, uid, cluster)
-        page = await paging.read(reader, Task, TaskKey, QUERIES["list"], **_of(run, time), **wanted)
-        await _add_attempts(reader, run, time, page.items)
-        return page
-
-
-async def count_tasks(reader: Reader, run: Run, at: datetime) -> dict[str, int]:
-    return dict(await reader.rows(QUERIES["counts"], **_of(run, at)))
-
-
-async def most_telling_task(reader: Reader, run: Run, at: datetime | None) -> Task | None:
-    ended = run.state in OUTCOMES
-    tasks = await reader.all(Task, QUERIES["troubled"], **_of(run, at), ended=ended)
-    await _add_attempts(reader, run, at, tasks)
-    return tasks[0] if tasks else None
-
-
-async def unclaimed_pods(reader: Reader, run: Run, at: datetime | None, limit: int) -> list[Pod]:
-    pods = await reader.all(Pod, QUERIES["unclaimed"], **_of(run, at), limit=limit)
-    return [_pod_at(pod, at) for pod in pods]
-
-
-def _of(run: Run, at: datetime | None) -> dict[str, object]:
-    return {"uid": run.uid, "cluster": run.cluster, "namespace": run.namespace, "at": at}
-
-
-async def _add_attempts(reader: Reader, run: Run, at: datetime | None, tasks: list[Task]) -> None:
-    if not tasks:
-        return
-    by_id = {task.id: task for task in tasks}
-    for pod in await reader.all(Pod, QUERIES["attempts"], **_of(run, at), task_ids=list(by_id)):
-        assert pod.task_id is not None
-        by_id[pod.task_id].attempts.append(_pod_at(pod, at))
-
-
-def by_then(time: datetime | None, at: datetime) -> datetime | None:
-    return time if time and time <= at else None
-
-
-def _pod_at(pod: Pod, at: datetime | None) -> Pod:
-    """History holds few pod transitions, so a pod's past is read from its own times."""
-    if at is None:
-        return pod
-    pod = replace(
-        pod,
-        started_at=by_then(pod.started_at, at),
-        finished_at=by_then(pod.finished_at, at),
-        deleted_at=by_then(pod.deleted_at, at),
-        terminating_since=by_then(pod.terminating_since, at),
-        blocked=pod.blocked if pod.blocked and by_then(pod.blocked.since, at) else None,
-    )
-    if pod.finished_at or pod.blocked:
-        return pod
-    state = "running" if pod.started_at else "pending"
-    return replace(pod, state=state, reason=None, phase=None, message=None, exit_code=None)
+        return await page_of_tasks(reader, paging, run, time, wanted, name or None)
 
 
 ROUTES = [list_tasks]

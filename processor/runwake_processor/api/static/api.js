@@ -8,7 +8,9 @@ const PATIENCE = 30_000;
 export const token = {
   read: () => sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN),
   keep: (value, lasting) => (lasting ? localStorage : sessionStorage).setItem(TOKEN, value),
-  forget: () => [sessionStorage, localStorage].forEach((storage) => storage.removeItem(TOKEN)),
+  forget() {
+    for (const storage of [sessionStorage, localStorage]) storage.removeItem(TOKEN);
+  },
 };
 
 /** `status` is 0 where no answer came. */

@@ -45,15 +45,14 @@ export function zone() {
 
 export const isLive = ({ state }) => ["pending", "running", "suspended"].includes(state);
 
-/** For how long a run, task or pod has run. Empty where its start or its end is unknown. */
+/** For how long a task or pod has run. Empty where its start or its end is unknown. */
 export function duration(subject) {
   const end = instant(subject.finished_at) ?? (isLive(subject) ? Date.now() : null);
   return subject.started_at && end ? span(end - instant(subject.started_at)) : "";
 }
 
-/** Not every engine says when a run started. */
-export const runDuration = (run) =>
-  duration({ ...run, started_at: run.started_at ?? run.created_at });
+export const runDuration = ({ duration_seconds: seconds }) =>
+  seconds === null ? "" : span(seconds * 1000);
 
 export function blockage({ cause, detail }) {
   return detail ? `${words(cause)} (${detail})` : words(cause);

@@ -1,10 +1,10 @@
 // A run's tasks, kept current at a cost that does not grow with the run.
 //
-// A change is laid over its task at once. The rest of that task (its attempts and exact times) is
+// A change is laid over its task at once. The rest of that task (its attempts) is
 // read only when it comes into view. A small run is simply read again, in one request.
 
 import { get, runPath } from "./api.js";
-import { instant, isLive } from "./format.js";
+import { instant } from "./format.js";
 
 const SMALL_RUN = 200;
 const LARGEST_PAGE = 1000;
@@ -100,19 +100,13 @@ export class Tasks {
   }
 }
 
+/** The task with what the change says of it. The processor has worked all of that out. */
 function overlaid(task, change) {
-  task ??= { id: change.task_id, name: change.task_name ?? change.task_id, attempts: [] };
-  const ended = !isLive(change) && change.state !== "untracked";
+  const { state, reason, message, cached, repeats, started_at, finished_at } = change;
   return {
-    ...task,
-    state: change.state,
-    reason: change.reason,
-    message: change.message,
+    ...(task ?? { id: change.task_id, name: change.task_name ?? change.task_id, attempts: [] }),
+    ...{ state, reason, message, cached, repeats, started_at, finished_at },
     blocked: change.blocked && { since: change.time, ...change.blocked },
-    provisional: ended && !change.final,
-    cached: task.cached || change.reason === "cached",
-    repeats: task.repeats || Number(change.trigger === "repeat"),
-    started_at: task.started_at ?? (change.state === "running" ? change.time : null),
-    finished_at: ended ? (task.finished_at ?? change.time) : null,
+    provisional: finished_at !== null && !change.final,
   };
 }

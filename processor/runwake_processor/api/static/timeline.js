@@ -81,7 +81,8 @@ export class Timeline {
 
   draw(run, tasks, parameters) {
     const all = tasks.ordered;
-    const { find = "", show: kind } = (this.#parameters = parameters);
+    this.#parameters = parameters;
+    const { find = "", show: kind } = parameters;
     const sought = find.trim().toLowerCase();
     const named = sought ? all.filter((task) => searchable(task).includes(sought)) : all;
     this.#listed = Object.hasOwn(KINDS, kind) ? named.filter(KINDS[kind]) : named;

@@ -51,7 +51,7 @@ def is_work(nodes: Nodes, node: Node, attempts: list[Node]) -> bool:
 def task_of(nodes: Nodes, node: Node, attempts: list[Node], run_ended: bool) -> Task:
     *enclosing, name = nodes.path(node.name)
     newest = attempts[-1] if attempts else node
-    # Claims add up over events, and an attempt has at most two aliases.
+    # The processor remembers the pods of earlier events. An attempt has at most two aliases.
     recent = attempts[-LIST_LIMIT // 2 :]
     refused = [each for each in recent if each.phase in FAILED and not _lost_its_pod(each)]
     task = Task(

@@ -1,11 +1,11 @@
-"""Argo Workflows, which is also what a Kubeflow Pipelines run is, and CronWorkflows."""
+"""A Workflow as a run, and the task of each of its pods. Kubeflow's are Workflows too."""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from runwake_schemas import NAME_LIMIT, OUTCOMES, Mark, Run, RunState, Schedule
-from runwake_watcher.decode.kubernetes_types import Condition, Fields, Metadata, Object
+from runwake_schemas import NAME_LIMIT, OUTCOMES, Mark, Run, RunState
+from runwake_watcher.decode.kubernetes_types import Metadata
 from runwake_watcher.engines.argo import tasks as argo_tasks
 from runwake_watcher.engines.argo.names import node_id, path_of, without_attempt
 from runwake_watcher.engines.argo.nodes import Nodes
@@ -16,7 +16,6 @@ from runwake_watcher.engines.contract import (
     Engine,
     Reading,
     Resource,
-    Scheduler,
 )
 from runwake_watcher.engines.kubeflow import marks
 from runwake_watcher.engines.kubeflow import tasks as kubeflow_tasks
@@ -126,40 +125,6 @@ def main_containers(pod: Metadata, names: Sequence[str]) -> Sequence[str]:
     return [name for name in names if name not in HELPER_CONTAINERS] or names
 
 
-class CronWorkflowSpec(Fields, frozen=True):
-    schedule: str | None = None
-    schedules: tuple[str, ...] | None = None
-    timezone: str | None = None
-    suspend: bool = False
-
-
-class CronWorkflowStatus(Fields, frozen=True):
-    phase: str | None = None
-    conditions: tuple[Condition, ...] | None = None
-
-
-class CronWorkflow(Object, frozen=True):
-    spec: CronWorkflowSpec = CronWorkflowSpec()
-    status: CronWorkflowStatus = CronWorkflowStatus()
-
-
-def read_cron_workflow(cron: CronWorkflow) -> Schedule:
-    spec = cron.spec
-    when = "; ".join(spec.schedules or ()) or spec.schedule
-    errors = [
-        condition.message or condition.type
-        for condition in cron.status.conditions or ()
-        if condition.type.endswith("Error") and condition.status == "True"
-    ]
-    return Schedule(
-        engine="argo",
-        kind="CronWorkflow",
-        enabled=not spec.suspend and cron.status.phase != "Stopped",
-        when=f"{when} ({spec.timezone})" if when and spec.timezone else when,
-        message="; ".join(errors) or None,
-    )
-
-
 ENGINE = Engine(
     "argo",
     Resource("argoproj.io", "v1alpha1", "workflows", "Workflow"),
@@ -168,9 +133,4 @@ ENGINE = Engine(
     mark,
     main_containers,
     other_names=("kubeflow",),
-)
-SCHEDULER = Scheduler(
-    Resource("argoproj.io", "v1alpha1", "cronworkflows", "CronWorkflow"),
-    CronWorkflow,
-    read_cron_workflow,
 )

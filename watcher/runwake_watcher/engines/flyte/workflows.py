@@ -1,4 +1,4 @@
-"""Flyte workflows. The status gives a verdict per node, and a task claims its pods by name."""
+"""Flyte workflows. The status gives a verdict per node, and a task finds its pods by name."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -1,13 +1,11 @@
-"""What Kubeflow Pipelines adds to Argo: its marks on runs and pods, and ScheduledWorkflows."""
+"""The labels and annotations that Kubeflow Pipelines puts on a Workflow and its pods."""
 
 import msgspec
 
-from runwake_schemas import Schedule
-from runwake_watcher.decode.kubernetes_types import Fields, Metadata, Object
+from runwake_watcher.decode.kubernetes_types import Metadata
 from runwake_watcher.engines.argo.claims import claims_among
 from runwake_watcher.engines.argo.types import PREFIX as ARGO
 from runwake_watcher.engines.argo.types import Template, parameters
-from runwake_watcher.engines.contract import Resource, Scheduler
 from runwake_watcher.limits import Allowance
 
 PREFIX = "pipelines.kubeflow.org/"
@@ -49,44 +47,3 @@ def cached_claims(pod: Metadata) -> tuple[str, ...]:
         return claims_among(parameters(outputs, allowance), template, allowance)
     except (msgspec.DecodeError, RecursionError):
         return ()
-
-
-class CronSchedule(Fields, frozen=True):
-    cron: str | None = None
-
-
-class PeriodicSchedule(Fields, frozen=True):
-    interval_second: int = 0
-
-
-class Trigger(Fields, frozen=True):
-    cron_schedule: CronSchedule | None = None
-    periodic_schedule: PeriodicSchedule | None = None
-
-
-class ScheduledWorkflowSpec(Fields, frozen=True):
-    enabled: bool = False
-    trigger: Trigger = Trigger()
-
-
-class ScheduledWorkflow(Object, frozen=True):
-    # The status is not read: it holds heartbeats, history and a late echo of `enabled`.
-    spec: ScheduledWorkflowSpec = ScheduledWorkflowSpec()
-
-
-def read_scheduled_workflow(schedule: ScheduledWorkflow) -> Schedule:
-    trigger, when = schedule.spec.trigger, None
-    if trigger.cron_schedule:
-        when = trigger.cron_schedule.cron
-    elif trigger.periodic_schedule:
-        when = f"every {trigger.periodic_schedule.interval_second}s"
-    return Schedule(
-        engine="kubeflow", kind="ScheduledWorkflow", enabled=schedule.spec.enabled, when=when
-    )
-
-
-SCHEDULER = Scheduler(
-    Resource("kubeflow.org", "v1beta1", "scheduledworkflows", "ScheduledWorkflow"),
-    ScheduledWorkflow,
-    read_scheduled_workflow,
-)

@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from runwake_processor.query.reader import Reader, read_queries
+from runwake_processor.query.reader import Reader
+from runwake_processor.store.queries import load_queries
 
-QUERIES = read_queries(__file__)
+QUERIES = load_queries(__file__)
 
 
 class Lifetime(NamedTuple):

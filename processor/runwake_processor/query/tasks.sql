@@ -70,8 +70,7 @@ LIMIT 1
 
 -- name: pod_rows
 -- A run's pods that existed by a time. Version 1 of the fold also stored other namespaces' pods.
-SELECT uid, name, task_id, attempt, repeat, state, reason, phase, message, exit_code, restarts,
-       node, coalesce(claims, '[]') AS claims, created_at, started_at, finished_at, deleted_at,
+SELECT {columns}, coalesce(claims, '[]') AS claims,
        CASE WHEN deleted_at IS NULL AND untracked IS NULL THEN deletion_due_at END
            AS terminating_since,
        CASE WHEN blocked_cause IS NOT NULL THEN json_build_object(
@@ -87,6 +86,6 @@ WHERE run_uid = :uid AND cluster = :cluster AND namespace = :namespace
 $include(pod_rows) AND task_id = ANY(:task_ids) ORDER BY task_id, attempt
 
 -- name: unclaimed
--- The pods that no task claims, those in trouble first.
+-- The pods that belong to no task, those in trouble first.
 $include(pod_rows) AND task_id IS NULL
 ORDER BY state = 'failed' OR blocked_cause IS NOT NULL DESC, created_at, uid LIMIT :limit

@@ -1,0 +1,46 @@
+"""CronWorkflows, as schedules."""
+
+from runwake_schemas import Schedule
+from runwake_watcher.decode.kubernetes_types import Condition, Fields, Object
+from runwake_watcher.engines.contract import Resource, Scheduler
+
+
+class CronWorkflowSpec(Fields, frozen=True):
+    schedule: str | None = None
+    schedules: tuple[str, ...] | None = None
+    timezone: str | None = None
+    suspend: bool = False
+
+
+class CronWorkflowStatus(Fields, frozen=True):
+    phase: str | None = None
+    conditions: tuple[Condition, ...] | None = None
+
+
+class CronWorkflow(Object, frozen=True):
+    spec: CronWorkflowSpec = CronWorkflowSpec()
+    status: CronWorkflowStatus = CronWorkflowStatus()
+
+
+def read_cron_workflow(cron: CronWorkflow) -> Schedule:
+    spec = cron.spec
+    when = "; ".join(spec.schedules or ()) or spec.schedule
+    errors = [
+        condition.message or condition.type
+        for condition in cron.status.conditions or ()
+        if condition.type.endswith("Error") and condition.status == "True"
+    ]
+    return Schedule(
+        engine="argo",
+        kind="CronWorkflow",
+        enabled=not spec.suspend and cron.status.phase != "Stopped",
+        when=f"{when} ({spec.timezone})" if when and spec.timezone else when,
+        message="; ".join(errors) or None,
+    )
+
+
+SCHEDULER = Scheduler(
+    Resource("argoproj.io", "v1alpha1", "cronworkflows", "CronWorkflow"),
+    CronWorkflow,
+    read_cron_workflow,
+)
