@@ -4,15 +4,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help install demo test lint bench chaos fuzz
+.PHONY: help install demo test test-fast lint bench chaos fuzz
 
 help:
-	@echo 'make demo    run the product on a local cluster with simulated workloads'
-	@echo 'make test    run the tests, on real Kafka, PostgreSQL and Kubernetes servers'
-	@echo 'make lint    check style, formatting, types and import rules'
-	@echo 'make bench   run the benchmarks'
-	@echo 'make chaos   run a workload under random faults and check the record'
-	@echo 'make fuzz    feed damaged objects to every engine, for five minutes'
+	@echo 'make demo       run the product on a local cluster with simulated workloads'
+	@echo 'make test-fast  run the tests that need no server'
+	@echo 'make test       run all tests, on real Kafka, PostgreSQL and Kubernetes servers'
+	@echo 'make lint       check style, types, import rules and the JavaScript'
+	@echo 'make bench      run the benchmarks'
+	@echo 'make chaos      run a workload under random faults and check the record'
+	@echo 'make fuzz       feed damaged objects to every engine, for five minutes'
 	@echo 'Pass options with ARGS, as in: make demo ARGS=--once'
 
 install: $(INSTALLED)
@@ -26,14 +27,19 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: install
 	$(BIN)/runwake demo $(ARGS)
 
+test-fast: install
+	$(BIN)/pytest --numprocesses auto tests/unit $(ARGS)
+
+# More workers than cores, because most of these tests wait for a server.
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder --share-servers $(ARGS)
 
 lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m tests.lint_page
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)

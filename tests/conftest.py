@@ -2,6 +2,8 @@
 
 import os
 import signal
+import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,12 @@ AMBIENT = ("KUBECONFIG", "KUBERNETES_", "RUNWAKE_", "PG")
 KEPT = ("RUNWAKE_CACHE_DIR", "RUNWAKE_TEST_")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--share-servers", action="store_true", help="start one stack for all parallel workers"
+    )
+
+
 def pytest_configure(config):
     """Not a fixture, because the Kubernetes client reads KUBECONFIG as soon as it is imported."""
     patch = pytest.MonkeyPatch()
@@ -24,8 +32,20 @@ def pytest_configure(config):
             patch.delenv(name)
     # Under a background shell SIGINT is ignored, and the children that tests interrupt inherit it.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Otherwise each of the hundreds of child processes would compile runwake anew.
+    patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     # Left unset, it would mean ~/.kube/config.
     patch.setenv("KUBECONFIG", "/nonexistent/kubeconfig")
+
+
+def pytest_xdist_setupnodes(config):
+    """Runs before the workers start, which inherit this process's environment."""
+    if config.getoption("share_servers") and "RUNWAKE_TEST_STACK" not in os.environ:
+        held = ExitStack()
+        config.add_cleanup(held.close)
+        directory = held.enter_context(tempfile.TemporaryDirectory(prefix="runwake-tests-"))
+        held.enter_context(Stack(directory))
+        os.environ["RUNWAKE_TEST_STACK"] = directory
 
 
 @pytest.hookimpl(wrapper=True)

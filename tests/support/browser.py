@@ -1,4 +1,4 @@
-"""A real Chromium that can reach only loopback, installed on first use, with or without root."""
+"""A real Chromium that can reach only loopback, unpacked into the cache on first use."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ from xml.sax.saxutils import escape
 
 from playwright.async_api import Error, async_playwright
 
-from tests.support.programs import DebianPackages, libraries_in, run
+from tests.support.programs import DebianPackages, libraries_in
 
 SETTING = "RUNWAKE_TEST_CHROMIUM"
 PACKAGES = ("chromium", "chromium-common", "fonts-dejavu-core")
@@ -29,15 +29,6 @@ def find_chromium():
         return found, {}
     if not shutil.which("apt-get"):
         raise OSError(f"without apt-get, put chromium on PATH or name it in {SETTING}")
-    if os.geteuid() != 0:
-        return _unpacked_chromium()
-    unattended = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
-    run("apt-get", "update")
-    run("apt-get", "install", "--yes", "--no-install-recommends", *PACKAGES, env=unattended)
-    return shutil.which("chromium"), {}
-
-
-def _unpacked_chromium():
     prefix = DebianPackages("chromium", PACKAGES).install()
     # Chromium can't lay out text without a font, and the machine may have none.
     fonts = prefix / "fonts.conf"
