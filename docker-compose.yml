@@ -1,4 +1,4 @@
-# Records the cluster of your current kubeconfig, on one machine. See docs/deployment.md.
+# Records the cluster of your current kubeconfig, on one machine. See docs/how-to/install.md.
 #
 #   docker compose up --detach
 #   docker compose exec processor cat /secrets/api-token    # signs in at http://127.0.0.1:8080

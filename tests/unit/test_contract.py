@@ -77,4 +77,5 @@ def test_the_schemas_allow_new_fields_and_refuse_a_broken_record(name):
 
 @pytest.mark.parametrize("example", ["billing.py", "controller.py"])
 def test_the_docs_show_the_examples_as_they_are(example):
-    assert (ROOT / "examples" / example).read_text() in (ROOT / "docs/consumers.md").read_text()
+    page = (ROOT / "docs/how-to/write-a-consumer.md").read_text()
+    assert (ROOT / "examples" / example).read_text() in page

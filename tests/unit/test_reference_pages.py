@@ -36,7 +36,7 @@ def settings():
 
 
 def documented_settings():
-    text = page("settings")
+    text = page("reference/settings")
     from_files = {f"{name}_FILE" for name in re.findall(rf"({VARIABLE})\[_FILE\]", text)}
     return set(re.findall(VARIABLE, text)), from_files
 
@@ -62,7 +62,8 @@ def test_the_chart_and_the_compose_file_set_only_real_settings():
 
 
 def test_the_metrics_page_names_exactly_the_metrics():
-    assert set(re.findall(r"^\| `(runwake_\w+)`", page("metrics"), re.MULTILINE)) == metrics()
+    named = re.findall(r"^\| `(runwake_\w+)", page("reference/metrics"), re.MULTILINE)
+    assert set(named) == metrics()
 
 
 def test_the_alerts_and_the_dashboard_use_only_real_metrics():
@@ -71,12 +72,12 @@ def test_the_alerts_and_the_dashboard_use_only_real_metrics():
     assert used and {name.removesuffix("_bucket") for name in used} <= metrics()
 
 
-def test_the_operation_page_says_what_to_do_for_each_alert():
+def test_the_metrics_page_says_what_to_do_for_each_alert():
     rules = "".join(file.read_text() for file in (CHART / "alerts").iterdir())
-    explained = re.findall(r"^\| `(Runwake\w+)`", page("operation"), re.MULTILINE)
+    explained = re.findall(r"^\| `(Runwake\w+)`", page("reference/metrics"), re.MULTILINE)
     assert set(explained) == set(re.findall(r"alert: (\w+)", rules))
 
 
-def test_the_deployment_pages_values_render():
-    [values] = re.findall(r"```yaml\n(.*?)```", page("deployment"), re.DOTALL)
+def test_the_install_pages_values_render():
+    [values] = re.findall(r"```yaml\n(.*?)```", page("how-to/install"), re.DOTALL)
     assert set(pods_of(render(yaml.safe_load(values)))) == {"watcher", "processor", "migrate"}

@@ -1,7 +1,7 @@
 """Finds credentials in text, by their own form or by the name in front of them.
 
 Every search takes linear time: a pattern starts at a fixed word, and never gives back what it has
-passed over. docs/masking.md says what is found, and what can't be.
+passed over. docs/reference/masking.md says what is found, and what can't be.
 """
 
 import re

@@ -1,6 +1,6 @@
 """How much one object may ask of the watcher. Past a limit it is unreadable, and only it.
 
-Each limit is checked before the memory is spent. docs/limits.md gives them all.
+Each limit is checked before the memory is spent. docs/reference/limits.md gives them all.
 """
 
 from collections.abc import Callable

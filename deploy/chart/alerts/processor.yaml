@@ -1,4 +1,4 @@
-# Prometheus rules; docs/operation.md says what to do for each.
+# Prometheus rules; docs/reference/metrics.md says what to do for each.
 # The chart narrows each selector of any job to its own release.
 groups:
   - name: runwake-processor
