@@ -39,9 +39,8 @@ def run_until_signal(main: Coroutine[Any, Any, None]) -> None:
 
 
 def _tune_allocation() -> None:
-    # Batches allocate many short-lived objects and no cycles; frequent collection only costs.
+    # What has been imported by now lives for ever, so no collection needs to look at it.
     gc.freeze()
-    gc.set_threshold(100_000, 20, 20)
     # glibc would give each read buffer back to the kernel, and fault it in again for the next.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(M_MMAP_THRESHOLD, KEPT_BUFFER_BYTES)

@@ -3,6 +3,8 @@
 Each command imports what it needs when it runs, so `--help` stays quick.
 """
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -62,6 +64,9 @@ def options() -> None:
 
 
 def main() -> None:
+    # Imports and batches make many objects and little garbage, so frequent collection only costs.
+    gc.set_threshold(100_000, 20, 20)
+    atexit.register(gc.freeze)
     try:
         app()
     except UserError as error:

@@ -44,7 +44,9 @@ class _Component(Server):
 
     def _command(self, defaults: Mapping[str, object]) -> Command:
         flags = [f"--{key}={value}" for key, value in defaults.items()]
-        return Command([KUBERNETES.program(self.name), *flags, *self.flags], cwd=self.directory)
+        program = KUBERNETES.program(self.name)
+        # Collecting garbage less often saves a sixth of their CPU, for about 100 MB.
+        return Command([program, *flags, *self.flags], env={"GOGC": "300"}, cwd=self.directory)
 
 
 class Etcd(_Component):

@@ -80,6 +80,8 @@ class Kafka(Server):
             "-Xmx512m",
             "-XX:+UseSerialGC",
             "-XX:-UsePerfData",
+            # The optimizing compiler would nearly double the CPU that a start takes.
+            "-XX:TieredStopAtLevel=1",
             "-Dorg.slf4j.simpleLogger.showDateTime=true",
             "-Dorg.slf4j.simpleLogger.dateTimeFormat=yyyy-MM-dd'T'HH:mm:ss.SSSXXX",
         ]

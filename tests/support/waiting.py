@@ -9,7 +9,6 @@ import inspect
 import time
 
 TIMEOUT = 60.0
-INTERVAL = 0.05
 NOT_YET = (AssertionError, OSError)
 
 
@@ -20,7 +19,7 @@ def eventually(check, *, timeout=TIMEOUT):
             return _require(check, check())
         except NOT_YET as error:
             _give_up_if_late(deadline, timeout, error)
-        time.sleep(INTERVAL)
+        time.sleep(_pause(deadline, timeout))
 
 
 async def eventually_async(check, *, timeout=TIMEOUT):
@@ -32,7 +31,13 @@ async def eventually_async(check, *, timeout=TIMEOUT):
             return _require(check, await seen if inspect.isawaitable(seen) else seen)
         except NOT_YET as error:
             _give_up_if_late(deadline, timeout, error)
-        await asyncio.sleep(INTERVAL)
+        await asyncio.sleep(_pause(deadline, timeout))
+
+
+def _pause(deadline, timeout):
+    """Grows with the wait, as constant polling takes the CPU from what is being waited for."""
+    waited = timeout - (deadline - time.monotonic())
+    return min(0.05 + waited / 10, 0.5)
 
 
 def _require(check, seen):
