@@ -54,7 +54,7 @@ class Informer(_GoServer):
     ) -> None:
         source = ["-kubeconfig", kubeconfig, "-resource", resource, "-namespace", namespace]
         sink = ["-brokers", kafka.servers, "-topic", kafka.events_topic]
-        env = {"KUBE_FEATURE_WatchListClient": "false" if namespace else "true"}
+        env = {"KUBE_FEATURE_WatchListClient": "true"}
         super().__init__(directory, [*source, *sink], env)
 
 

@@ -17,7 +17,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import NewTopic
 
 from runwake.local import NODE_NAME, Etcd, KubeClient, Postgres, ServerError, Stack
-from runwake.local.client import answers, read_url
+from runwake.local.client import KubeError, answers, read_url
 from runwake.local.install import Tools
 from runwake.local.manifests import ENGINE_DEFINITIONS
 from runwake.local.process import record_process, recorded_process
@@ -301,3 +301,10 @@ def test_up_refuses_a_taken_or_malformed_address_before_starting_anything(tmp_pa
             [line] = run_cli("up", "--dir", tmp_path, "--listen", listen).stderr.splitlines()
             assert listen in line
     assert list(tmp_path.glob("*/*.log")) == []
+
+
+def test_a_streaming_list_is_refused_so_that_a_real_controller_lists_in_pages(kube):
+    """Accepted, it would fail in the middle of the stream, and a Go client would never sync."""
+    streaming = "watch=1&sendInitialEvents=true&resourceVersionMatch=NotOlderThan&timeoutSeconds=1"
+    with pytest.raises(KubeError, match="sendInitialEvents is forbidden"):
+        kube.get(f"/api/v1/namespaces?{streaming}&allowWatchBookmarks=true")
