@@ -44,7 +44,7 @@ def _any_known_key() -> re.Pattern[str]:
 _KNOWN_KEY = _any_known_key()
 SHORTEST_KEY = 15
 
-# After this, what came before is known as a password, in a URL and in a MySQL address alike.
+# Appended to `user:secret`, this completes both a URL and a MySQL address, so that they match.
 PASSWORD_END = "@tcp("
 _URL_PIECE = r"(?:[^\s@:]++|:(?!//))"
 _HOST = r"""[\w.-]++(?::\d++)?[/?#,"']"""

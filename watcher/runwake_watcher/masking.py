@@ -31,7 +31,8 @@ def safe_text(text: str | None, limit: int = TEXT_LIMIT) -> str | None:
         return clip(_masked(text), limit) if may_hold_credentials(text) else text
     searched = text[: limit + LOOKAHEAD]
     if len(searched) < len(text):
-        searched += PASSWORD_END  # What goes unsearched might be that.
+        # A password is known by the `@host` after it, which may lie beyond the cut.
+        searched += PASSWORD_END
     shown = _without(text[: limit - len(CUT_MARK)], find_credentials(searched))
     return clip(shown + CUT_MARK, limit)
 
@@ -49,7 +50,7 @@ def safe_id(identity: str) -> str:
     shown = safe_text(identity, NAME_LIMIT)
     if shown == clip(identity, NAME_LIMIT):
         return bounded_id(identity)
-    # The quick hash of other long ids could be run backwards.
+    # Not the quick hash of `bounded_id`, from which the masked secret could be worked out.
     digest = blake2b(identity.encode(), digest_size=8).hexdigest()
     return f"{shown[: NAME_LIMIT - len(digest) - 1]}~{digest}"
 

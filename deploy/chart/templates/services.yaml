@@ -24,7 +24,7 @@ metadata:
 spec:
   replicas: {{ $own.replicas }}
   strategy:
-    # A watcher with a new scope gives up if an old one outlasts it, so all are replaced at once.
+    # Watchers are all replaced at once: one with a new scope exits if an old one stays for 30 s.
     rollingUpdate: {maxSurge: {{ eq $service "watcher" | ternary "100%" 1 }}, maxUnavailable: 0}
   selector:
     matchLabels:

@@ -93,7 +93,8 @@ def _current_view(facts: TaskFacts | None, run: RunContext) -> Task | None:
     if facts is None:
         return None
     state = facts.view.state
-    # A skipped step may have been a whole group, which comes back as its tasks and not itself.
+    # A skipped step that was not sent again may be a group that now runs as its own tasks.
+    # So it shows as skipped only once the run has ended.
     ended_as_skipped = state == "skipped" and run.outcome is not None
     kept = facts.version >= run.attempt_began or (run.blind and state == "succeeded")
     return facts.view if kept or ended_as_skipped else None

@@ -17,7 +17,7 @@ ANY = ("*",)
 
 
 class RuleChange(NamedTuple):
-    """`columns` goes by table. ANY also allows a row to be added or missing."""
+    """For each table, the columns that may differ. ANY also allows a row to be added or missing."""
 
     version: int
     columns: Mapping[str, tuple[str, ...]]

@@ -17,7 +17,7 @@ from runwake_schemas import RunState, Time
 
 QUERIES = load_queries(__file__)
 RUN_STATES = get_args(RunState)
-# What the index of names needs in a search.
+# The index of names helps only a search that has three letters or digits in a row.
 TRIGRAM = re.compile(r"[^\W_]{3}")
 PAIR = re.compile(r"%([A-Za-z0-9]{2})%")
 

@@ -51,8 +51,8 @@ def read_job(job: Job) -> Reading:
     if shown.phase not in STATES:
         run.reason = UNKNOWN_PHASE
     elif run.state == "terminated":
-        # A user's command, a policy and the controller giving up all look the same. So this is
-        # no request to stop, which would also excuse the very failure that set a policy off.
+        # A user's command looks the same as a policy that reacts to a failed pod. Reported as a
+        # request to stop, it would turn that pod's task from failed into terminated.
         run.reason = "stopped"
     if run.state in OUTCOMES:
         run.finished_at = shown.last_transition_time

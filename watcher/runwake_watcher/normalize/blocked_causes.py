@@ -25,7 +25,7 @@ CLAIM_CAUSES = {
     "not found": "missing_claim",
     "bound to non-existent": "lost_claim",
 }
-# Most clusters have some tainted or cordoned node, so those causes count only by themselves.
+# The first match wins. Taints and cordons come last, as most clusters have some such node.
 SCHEDULER_CAUSES = {
     "unbound immediate PersistentVolumeClaims": "unbound_claim",
     "waiting for ephemeral volume": "unbound_claim",

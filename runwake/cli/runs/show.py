@@ -1,20 +1,25 @@
-"""One run as `runs show` prints it: the cause first, then the facts, then the task tree."""
+"""`runs show`: the cause first, then the facts, then the task tree."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from runwake.cli.api_client import Item
+from runwake.cli import api_client
+from runwake.cli.api_client import DEFAULT_URL, Api, Item, api_time, find_run, path_of
 from runwake.cli.findings import finding_lines
 from runwake.cli.output import (
     Column,
+    Output,
     Printer,
     coloured,
     local_time,
     plain,
+    print_items,
+    print_json,
     seconds_between,
     span,
 )
+from runwake.cli.runs.arguments import At, RunName
 
 LISTED_LINKS = 10
 ROUTINE_REASONS = (None, "completed")
@@ -25,6 +30,34 @@ TREE = [
     Column("DETAIL", "detail"),
     Column("NODE", "node", wide=True),
 ]
+TASKS = [
+    *(Column(key, key) for key in ("id", "group", "name", "state", "reason", "message")),
+    Column("attempts", lambda task: len(task["attempts"])),
+    Column("blocked", lambda task: task["blocked"] and task["blocked"]["cause"]),
+    *(Column(key, key) for key in ("started_at", "finished_at")),
+]
+
+
+def show_run(
+    name: RunName,
+    namespace: api_client.Namespace = None,
+    all_namespaces: api_client.AllNamespaces = False,
+    cluster: api_client.Cluster = None,
+    at: At = None,
+    output: Output = "table",
+    api_url: api_client.ApiUrl = DEFAULT_URL,
+) -> None:
+    """Show a run: the cause in plain words, its tasks and their attempts."""
+    api, time = Api.at(api_url), api_time(at)
+    found = find_run(api, name, None if all_namespaces else namespace, cluster, time)
+    run = api.get(path_of(found), cluster=found["cluster"], at=time)
+    tasks = list(api.items(f"{path_of(run)}/tasks", cluster=run["cluster"], at=time))
+    if output == "json":
+        print_json({**run, "tasks": tasks})
+    elif output == "csv":
+        print_items(tasks, TASKS, output, "")
+    else:
+        print_report(run, tasks, wide=output == "wide")
 
 
 def print_outcome(run: Item) -> None:

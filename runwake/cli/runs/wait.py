@@ -1,14 +1,34 @@
 """`runs wait`. It outlasts an outage, and never answers for a run that may have been replaced.
 
-A name can pass to a new run at any moment, and the record learns of that a little later. So a
-run that was found by name has ended only once the record has caught up with the moment at which
-its outcome was first seen, and it is then still the newest.
+A pipeline often deletes a run and submits a new one under the same name, and the record learns of
+that a few seconds late. So on finding an outcome by name, the command notes the time, waits until
+the record is known to be complete up to then, and answers only if the run is still the newest.
 """
 
+import math
 import time
+from typing import Annotated
 
-from runwake.cli.api_client import Api, Item, NotFoundError, find_namesakes, newest_of, path_of
-from runwake.cli.output import plain, warn
+import typer
+
+from runwake.cli import api_client
+from runwake.cli.api_client import (
+    DEFAULT_URL,
+    Api,
+    Item,
+    NotFoundError,
+    find_namesakes,
+    newest_of,
+    path_of,
+)
+from runwake.cli.output import (
+    TableOrJson,
+    plain,
+    print_json,
+    warn,
+)
+from runwake.cli.runs.arguments import RunName
+from runwake.cli.runs.show import print_outcome
 from runwake_runtime.errors import OutageError, UserError
 
 PAUSE_SECONDS = 0.5
@@ -16,8 +36,41 @@ PAUSE_SECONDS = 0.5
 RECORDING_SECONDS = 10
 # What a healthy system needs, at most, to show that its record has caught up.
 CONFIRMING_SECONDS = 15
-BY_UID = "its uid needs no such check"
+WAY_OUT = "its uid needs no such check"
 OPEN_STATES = ("pending", "running", "suspended")
+EXIT_CODES = {"succeeded": 0, "failed": 1, "terminated": 3, "untracked": 4}
+TIMED_OUT = 124
+
+
+def wait_for_run(
+    name: RunName,
+    namespace: api_client.Namespace = None,
+    all_namespaces: api_client.AllNamespaces = False,
+    cluster: api_client.Cluster = None,
+    timeout: Annotated[str | None, typer.Option(help="Such as 90s or 2h. Default: none.")] = None,
+    output: TableOrJson = "table",
+    api_url: api_client.ApiUrl = DEFAULT_URL,
+) -> None:
+    """Wait for a run to end.
+
+    Exits 0 if it succeeded, 1 if it failed, 3 if it was terminated, 4 if it is untracked, 124 if
+    the time ran out, and 2 for an error. A name takes up to 15 seconds longer than a uid, to make
+    sure that no newer run has it.
+    """
+    from runwake_runtime.times import parse_seconds
+
+    seconds = math.inf if timeout is None else parse_seconds(timeout)
+    if seconds is None or not seconds >= 0:
+        raise UserError("--timeout must be a duration such as 90s or 2h")
+    place = None if all_namespaces else namespace
+    run, is_newest = Waiter(Api.at(api_url), name, place, cluster).wait(seconds)
+    if not is_newest:
+        raise typer.Exit(TIMED_OUT)
+    if output == "json":
+        print_json(run)
+    else:
+        print_outcome(run)
+    raise typer.Exit(EXIT_CODES.get(run["state"], TIMED_OUT))
 
 
 class Waiter:
@@ -71,7 +124,7 @@ class Waiter:
         ]
         if run["untracked"] or run["cluster"] not in [seen["cluster"] for seen in clusters]:
             raise UserError(
-                plain(f"{self._doubt(run)}, as its place is no longer watched; {BY_UID}")
+                plain(f"{self._doubt(run)}, as its place is no longer watched; {WAY_OUT}")
             )
         if (outcome := (run["uid"], run["attempt"], run["state"])) != self._outcome:
             self._outcome, self._outcome_seen_at = outcome, time.monotonic()
@@ -82,7 +135,7 @@ class Waiter:
             reported = seen["observed_at"] != self._reports_then.get(seen["cluster"])
             if behind is None or asked_at - behind < self._outcome_seen_at or not reported:
                 cause = f"the record of cluster {seen['cluster']} is not known to be current"
-                return run, f"{self._doubt(run)}: {cause}; {BY_UID}"
+                return run, f"{self._doubt(run)}: {cause}; {WAY_OUT}"
         return run, None
 
     def _doubt(self, run: Item) -> str:

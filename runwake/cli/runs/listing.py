@@ -1,0 +1,154 @@
+"""`runs list`. With `--watch` it stays with the runs as they change, and outlasts an outage."""
+
+import json
+import time
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from runwake.cli import api_client
+from runwake.cli.api_client import DEFAULT_URL, Api, Item, api_time
+from runwake.cli.output import (
+    Column,
+    Output,
+    Printer,
+    age,
+    print_items,
+    span,
+    warn,
+)
+from runwake_runtime.errors import OutageError
+
+PAUSE_SECONDS = 0.5
+
+
+def _progress(run: Item) -> str | None:
+    counts = run["task_counts"]
+    done = counts.get("succeeded", 0) + counts.get("skipped", 0)
+    return f"{done}/{sum(counts.values())}" if counts else None
+
+
+RUNS = [
+    Column("CLUSTER", "cluster", wide=True),
+    Column("NAMESPACE", "namespace"),
+    Column("NAME", "name"),
+    Column("ENGINE", "engine"),
+    Column("STATE", "state"),
+    Column("REASON", "reason"),
+    Column("TASKS", _progress),
+    Column("DURATION", "duration_seconds", show=span),
+    Column("AGE", "created_at", show=age),
+    Column("DELETED", "deleted_at", wide=True, show=age),
+    Column("OWNER", lambda run: run["owner"] and run["owner"]["name"], wide=True),
+    Column("UID", "uid", wide=True),
+    Column("MESSAGE", "message", wide=True),
+]
+
+
+def list_runs(
+    search: Annotated[str | None, typer.Argument(help="Part of the name.")] = None,
+    namespace: api_client.Namespace = None,
+    all_namespaces: api_client.AllNamespaces = False,
+    cluster: api_client.Cluster = None,
+    selector: Annotated[
+        list[str] | None, typer.Option("--selector", "-l", help="By label, as in kubectl.")
+    ] = None,
+    state: Annotated[list[str] | None, typer.Option(help="Repeat it, or use commas.")] = None,
+    reason: Annotated[str | None, typer.Option(help="Such as deleted or vanished.")] = None,
+    engine: Annotated[str | None, typer.Option(help="Such as argo or volcano.")] = None,
+    name: Annotated[str | None, typer.Option(help="The exact name.")] = None,
+    engine_run_id: Annotated[str | None, typer.Option(help="The engine's own id.")] = None,
+    schedule: Annotated[str | None, typer.Option(help="Its schedule's name.")] = None,
+    owner: Annotated[str | None, typer.Option(help="Its schedule's or parent's uid.")] = None,
+    since: Annotated[str | None, typer.Option(help="Created since: 2h, yesterday, ...")] = None,
+    until: Annotated[str | None, typer.Option(help="Created before.")] = None,
+    deleted: api_client.Deleted = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", "-w", help="Then print each run as its state changes.")
+    ] = False,
+    limit: api_client.Limit = 100,
+    output: Output = "table",
+    api_url: api_client.ApiUrl = DEFAULT_URL,
+) -> None:
+    """List runs, newest first."""
+    api = Api.at(api_url)
+    wanted: Item = {
+        "search": search,
+        "namespace": None if all_namespaces else namespace,
+        "cluster": cluster,
+        "label": selector,
+        "state": state,
+        "reason": reason,
+        "engine": engine,
+        "name": name,
+        "engine_run_id": engine_run_id,
+        "schedule": schedule,
+        "owner": owner,
+        "since": api_time(since),
+        "until": api_time(until),
+        "deleted": deleted,
+    }
+    if watch:
+        RunWatch(api, wanted, limit, Printer(RUNS, output)).run()
+    else:
+        print_items(api.items("/runs", limit, **wanted), RUNS, output, "No runs found.")
+
+
+def events(api: Api, last_id: str | None, **wanted: str | None) -> Iterator[tuple[str, str, Item]]:
+    """The name, id and data of each event of one connection."""
+    headers = {"Last-Event-ID": last_id} if last_id else {}
+    with api.open("/changes", wanted, **headers) as response:
+        rest = b""
+        # Not by lines of text, which would also end at a U+2028 inside a message.
+        for chunk in response.iter_bytes():
+            *blocks, rest = (rest + chunk).split(b"\n\n")
+            for block in blocks:
+                fields = dict(line.partition(": ")[::2] for line in block.decode().split("\n"))
+                yield fields["event"], fields["id"], json.loads(fields["data"])
+
+
+class RunWatch:
+    """Prints the runs that match, oldest first, then a run again whenever its state changes."""
+
+    def __init__(self, api: Api, wanted: Item, limit: int, printer: Printer) -> None:
+        self._api, self._wanted, self._limit, self._printer = api, wanted, limit, printer
+        self._shown: dict[tuple[str, str], tuple[object, ...]] = {}
+
+    def run(self) -> None:
+        last_id, complained = None, False
+        place = {key: self._wanted[key] for key in ("cluster", "namespace")}
+        while True:
+            try:
+                for name, event_id, data in events(self._api, last_id, subject="run", **place):
+                    if name == "change":
+                        self._changed(data["run_uid"], data["cluster"])
+                    elif name == "reset" or last_id is None:
+                        self._list()
+                    elif name == "alive":
+                        self._api.get("/clusters", cluster=place["cluster"])
+                    last_id, complained = event_id, False
+            except OutageError as error:
+                if last_id is None:
+                    raise
+                if not complained:
+                    warn(f"{error}; trying again")
+                complained = True
+            time.sleep(PAUSE_SECONDS)
+
+    def _list(self) -> None:
+        self._print(list(self._api.items("/runs", self._limit, **self._wanted))[::-1])
+
+    def _changed(self, uid: str, cluster: str) -> None:
+        # A run that was shown stays in sight, so that `--state running` shows how it ended.
+        wanted = {} if (uid, cluster) in self._shown else self._wanted
+        self._print(self._api.get("/runs", **wanted | {"uid": uid, "cluster": cluster})["items"])
+
+    def _print(self, runs: list[Item]) -> None:
+        news = []
+        for run in runs:
+            key, now = (run["uid"], run["cluster"]), (run["state"], run["reason"], run["attempt"])
+            if self._shown.get(key) != now:
+                news.append(run)
+            self._shown[key] = now
+        self._printer.print(news)
