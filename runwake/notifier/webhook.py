@@ -29,7 +29,7 @@ class NotDeliveredError(Exception):
 
 
 class _NotYetError(NotDeliveredError):
-    """It may, later."""
+    """The receiver did not take a change, but may do so later."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -44,14 +44,14 @@ def _any_known_key() -> re.Pattern[str]:
 _KNOWN_KEY = _any_known_key()
 SHORTEST_KEY = 15
 
-# Appended to `user:secret`, this completes both a URL and a MySQL address, so that they match.
+# masking.py appends this to a text that it cuts, so that a URL or MySQL address still matches.
 PASSWORD_END = "@tcp("
 _URL_PIECE = r"(?:[^\s@:]++|:(?!//))"
 _HOST = r"""[\w.-]++(?::\d++)?[/?#,"']"""
 # Each form is searched for only if its hint is in the text. The group that matches is the secret.
 _FORMS = {
     "://": re.compile(
-        # A password may hold slashes and @. A port, or an image's tag before a digest, is none.
+        # A password may hold slashes and @. Ports and image tags are not passwords.
         rf"://[^\s/:]*+:(?!\d{{1,5}}/)({_URL_PIECE}++(?:@(?!{_HOST}){_URL_PIECE}*+(?=@))*+)"
         r"@(?!sha256:)"
         # A long user with no password is a token, except in Azure, where it names a container.

@@ -93,8 +93,8 @@ def _current_view(facts: TaskFacts | None, run: RunContext) -> Task | None:
     if facts is None:
         return None
     state = facts.view.state
-    # A skipped step that was not sent again may be a group that now runs as its own tasks.
-    # So it shows as skipped only once the run has ended.
+    # Argo reports a skipped group as one task, and after a retry as the tasks inside it. So an
+    # old skipped task shows again only once the run has ended.
     ended_as_skipped = state == "skipped" and run.outcome is not None
     kept = facts.version >= run.attempt_began or (run.blind and state == "succeeded")
     return facts.view if kept or ended_as_skipped else None
@@ -142,7 +142,7 @@ def _by_verdict(
 
 
 def _asked_to_end(facts: TaskFacts, newest: Attempt | None, run: RunContext) -> Version | None:
-    """The version at which the run was stopped or deleted, if this task had not failed by then."""
+    """For a task that failed after its run was stopped or deleted: the version of that request."""
     failed, stop, deletion = facts.failed_version, run.stop_version, run.deletion_version
     if failed and stop and stop <= failed:
         # A task that began after the stop, as an exit handler does, fails on its own account.

@@ -66,7 +66,7 @@ async def page_of_runs(reader: Reader, paging: Paging, wanted: RunFilter) -> Pag
 
 
 async def _recent_page(reader: Reader, paging: Paging, wanted: RunFilter) -> Page[Run] | None:
-    """The page, if recent runs settle it.
+    """The page if the most recent runs fill it, and otherwise None.
 
     The indexes of names and labels give no order, and the planner takes matches to be spread
     evenly over time. For a pipeline that last ran months ago, it would read every run since.

@@ -15,7 +15,7 @@ AND (:namespace::text IS NULL OR namespace = :namespace)
 AND (:uid::text IS NULL OR uid = :uid)
 AND (:name::text IS NULL OR name = :name)
 AND (:search::text IS NULL OR name || ' ' || coalesce(display_name, '') || ' ' ILIKE :search)
--- Implied by the search. Two letters are no trigram, but with whatever follows them they are.
+-- Changes no result. It lets the trigram index serve a search for only two letters.
 AND (:pair::text IS NULL OR display_name ~ '[^ -~]'
      OR name || ' ' || coalesce(display_name, '') || ' ' ~* (:pair || '[ -~]'))
 AND (:engine::text IS NULL OR engine = :engine)
@@ -53,7 +53,7 @@ $include(visible) AND ctid = ANY(ARRAY(
 ORDER BY created_at DESC, uid DESC, cluster DESC
 
 -- name: horizon
--- How far back the next few thousand matches reach, if there are that many.
+-- The creation time of the 5,000th run from here. A search first tries only the runs up to it.
 SELECT created_at FROM $schema.runs WHERE $visible(runs) $include(filters)
 AND (:after::timestamptz IS NULL OR created_at <= :after)
 ORDER BY created_at DESC OFFSET 5000 LIMIT 1

@@ -65,7 +65,7 @@ class WatchErrors:
             forbidden = forbidden and bool(await served_verbs(self._kubernetes, self._resource))
         self._set_status("forbidden" if forbidden else "absent", error)
         if not forbidden and self._progress.first_list:
-            # What appears later is news, not backfill.
+            # The resource does not exist yet, so any object that it gets is new and no backfill.
             self._progress.complete_until(datetime.now(UTC))
             self._progress.interrupt(RESOURCE_REMOVED)
         now = asyncio.get_running_loop().time()

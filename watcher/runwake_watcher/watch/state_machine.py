@@ -119,7 +119,7 @@ class ResourceWatch:
         opened_at, began = clock(), datetime.now(UTC)
         seen = Completeness(self._checkpoint.complete_at)
         await self._stream(self._seconds, seen)
-        # One that ended early, or while this process was held up, may have lost its server.
+        # A watch that did not end on time may have lost its server, so check before resuming.
         if abs(clock() - opened_at - self._seconds) > 1:
             await self._errors.back_off(0)
             return self._restart()

@@ -1,7 +1,7 @@
 // A run's tasks on a time axis. Only the rows in view exist, however many tasks there are.
 
 import { go, linkWith } from "./address.js";
-import { Axis, barsOf, blindSpots, gapTimes } from "./bars.js";
+import { Axis, barsOf, blindSpots, gapTimes } from "./timeline_bars.js";
 import { el, show } from "./dom.js";
 import { counted, duration, joined, number, sum, words, zone } from "./format.js";
 import { SIGNS, badge, chip, loading } from "./parts.js";
