@@ -60,8 +60,9 @@ def read_topic(kafka: Kafka, topic: str) -> list[ConsumerRecord]:
 
 
 def object_events(kafka: Kafka) -> list[dict]:
+    """Leaves out reports, pulses and roll calls, whose subject is the cluster."""
     events = (orjson.loads(record.value) for record in read_topic(kafka, kafka.events_topic))
-    return [event for event in events if not event["type"].endswith(".coverage")]
+    return [event for event in events if event["subject"] != event["cluster"]]
 
 
 def subject_key(event: dict) -> tuple[str, str]:

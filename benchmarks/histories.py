@@ -8,7 +8,7 @@ from itertools import zip_longest
 import orjson
 
 from benchmarks.streams import COPY, token_of, with_open_uids
-from runwake_runtime.kafka.client import Record
+from runwake_runtime.kafka.client import KafkaRecord
 from runwake_schemas import record_key
 from tests.support.offline import EXPECTED, recording, records_of
 
@@ -24,7 +24,7 @@ Ends = dict[str, tuple[str, dict[str, int]]]
 class Story:
     """Records and their outcome, with a token in every uid and event id."""
 
-    records: list[Record]
+    records: list[KafkaRecord]
     ends: Ends
 
 
@@ -36,7 +36,7 @@ class History:
     copies: range
     width: int
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[KafkaRecord]:
         for first in range(0, len(self.copies), self.width):
             wave = map(self._copy, self.copies[first : first + self.width])
             for step in zip_longest(*wave):
@@ -49,7 +49,7 @@ class History:
             for uid, end in self.stories[copy % len(self.stories)].ends.items()
         }
 
-    def _copy(self, copy: int) -> Iterator[Record]:
+    def _copy(self, copy: int) -> Iterator[KafkaRecord]:
         token = token_of(copy).encode()
         for key, value in self.stories[copy % len(self.stories)].records:
             yield key.replace(_COPY, token), value.replace(_COPY, token)
@@ -108,6 +108,6 @@ def _events(scenario: str) -> list[dict]:
     return [orjson.loads(with_open_uids(each)) for each in records_of(recording(scenario), CLUSTER)]
 
 
-def _record(event: dict) -> Record:
+def _record(event: dict) -> KafkaRecord:
     key = record_key(CLUSTER, event.get("runuid") or event["subject"])
     return key, orjson.dumps(event | {"id": COPY + event["id"][8:]})
