@@ -185,7 +185,7 @@ class Ingestion:
                 if batch:
                     await self._write(writer, batch)
                 if clock() - checked_at >= CHECK_SECONDS:
-                    await self._check(consumer, writer)
+                    await self._check(consumer, writer, busy=bool(batch))
                     checked_at = clock()
 
     async def _fetch(self, consumer: AIOKafkaConsumer, writer: Writer) -> Slices:
@@ -209,7 +209,7 @@ class Ingestion:
         if tally.changes:
             self._on_changes()
 
-    async def _check(self, consumer: AIOKafkaConsumer, writer: Writer) -> None:
+    async def _check(self, consumer: AIOKafkaConsumer, writer: Writer, *, busy: bool) -> None:
         """An idle consumer would notice neither an outage nor a restored database."""
         offsets = {each: writer.positions[each.partition].next_offset for each in self.partitions}
         hasty = replace(writer.session, timeout=CHECK_DEADLINE_SECONDS)
@@ -218,12 +218,14 @@ class Ingestion:
             raise OutageError(str(self._database), "it was restarted or replaced")
         if any(stored.get(each.partition) != writer.positions[each.partition] for each in offsets):
             raise OvertakenError
-        async with asyncio.timeout(CHECK_DEADLINE_SECONDS):
-            ends = await consumer.end_offsets(
-                self.partitions or [TopicPartition(self._kafka.events_topic, 0)]
-            )
-            for partition, offset in offsets.items():
-                metrics.LAG.labels(partition.partition).set(max(0, ends[partition] - offset))
+        if busy:
+            # A request could queue behind a long poll, and hold up the batches in hand.
+            ends = {each: consumer.last_stable_offset(each) for each in consumer.assignment()}
+        else:
+            asked = self.partitions or [TopicPartition(self._kafka.events_topic, 0)]
+            ends = await asyncio.wait_for(consumer.end_offsets(asked), CHECK_DEADLINE_SECONDS)
+        for partition, offset in offsets.items():
+            metrics.LAG.labels(partition.partition).set(max(0, (ends.get(partition) or 0) - offset))
         # Only for tools that show a group's lag, so a rebalance may as well take its place.
         with contextlib.suppress(CommitFailedError, TimeoutError):
             await asyncio.wait_for(consumer.commit(offsets), 1)
