@@ -57,6 +57,21 @@ channels:
               type: string
               description: 'The cluster''s name, a slash and a uid: the run''s, for
                 whatever belongs to a run.'
+      WarningEvent:
+        name: io.runwake.v1.warning
+        headers:
+          type: object
+          properties:
+            content-type:
+              const: application/cloudevents+json
+        payload:
+          $ref: '#/components/schemas/WarningEvent'
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: 'The cluster''s name, a slash and a uid: the run''s, for
+                whatever belongs to a run.'
       ScheduleEvent:
         name: io.runwake.v1.schedule
         headers:
@@ -241,6 +256,9 @@ components:
             maxLength: 128
           - type: 'null'
           default: null
+        late:
+          type: boolean
+          default: false
         data:
           anyOf:
           - $ref: '#/components/schemas/Run'
@@ -271,7 +289,12 @@ components:
         task; `partial`, that this status does not list them. `unmarked_pods` says
         what a pod is
 
-        that is in no task. `unreadable` is the cause if the object could not be understood.'
+        that is in no task. `unreadable` is the cause if the object could not be understood.
+
+        `queued` says that it waits for its turn. `requested_by` is who asked it to
+        stop or suspend.
+
+        `with_namespace` says that it is deleted because its namespace is.'
       type: object
       properties:
         engine:
@@ -377,6 +400,25 @@ components:
             maxLength: 2048
           - type: 'null'
           default: null
+        queued:
+          type: boolean
+          default: false
+        role:
+          anyOf:
+          - enum:
+            - cleanup
+            - tolerated
+          - type: 'null'
+          default: null
+        requested_by:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
+        with_namespace:
+          type: boolean
+          default: false
       required:
       - engine
       - kind
@@ -476,6 +518,9 @@ components:
             maxLength: 128
           - type: 'null'
           default: null
+        late:
+          type: boolean
+          default: false
         data:
           $ref: '#/components/schemas/Task'
       required:
@@ -506,7 +551,9 @@ components:
         says only that
 
         the pod was lost. `made_claims` are the volume claims that the task''s result
-        names.'
+        names.
+
+        `compiled_name` is the engine''s name for a task whose author gave it another.'
       type: object
       properties:
         id:
@@ -587,6 +634,19 @@ components:
             type: string
             maxLength: 256
           default: []
+        role:
+          anyOf:
+          - enum:
+            - cleanup
+            - tolerated
+          - type: 'null'
+          default: null
+        compiled_name:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
       required:
       - id
       - name
@@ -664,6 +724,9 @@ components:
             maxLength: 128
           - type: 'null'
           default: null
+        late:
+          type: boolean
+          default: false
         data:
           anyOf:
           - $ref: '#/components/schemas/Pod'
@@ -683,14 +746,20 @@ components:
       - runuid
     Pod:
       title: Pod
-      description: 'A pod whose controller is, or was, a run.
+      description: 'A pod whose controller is, or was, a run or something that a run
+        controls.
 
 
         `disruption` is set once Kubernetes has announced that it will delete the
         pod. `mark` is
 
         absent when the pod no longer shows one. `claims` are the volume claims that
-        it mounts.'
+        it mounts.
+
+        `exit` ended its work, and `crash` is a container''s failure that did not.
+        `init_container`
+
+        is the one that is running. `admitted_at` is when its node took it.'
       type: object
       properties:
         stage:
@@ -767,6 +836,28 @@ components:
             type: string
             maxLength: 256
           default: []
+        admitted_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        crash:
+          anyOf:
+          - $ref: '#/components/schemas/Exit'
+          - type: 'null'
+          default: null
+        init_container:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
+        straggler:
+          anyOf:
+          - $ref: '#/components/schemas/Straggler'
+          - type: 'null'
+          default: null
       required:
       - stage
     Mark:
@@ -840,7 +931,10 @@ components:
       - cause
     Exit:
       title: Exit
-      description: How a pod's main container ended.
+      description: 'How a container ended. `container` is named if it failed.
+
+
+        `message` is the kubelet''s, and `termination_message` the container''s own.'
       type: object
       properties:
         reason:
@@ -865,6 +959,18 @@ components:
             format: date-time
           - type: 'null'
           default: null
+        container:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
+        termination_message:
+          anyOf:
+          - type: string
+            maxLength: 2048
+          - type: 'null'
+          default: null
       required:
       - reason
     Deletion:
@@ -883,6 +989,147 @@ components:
           default: 0
       required:
       - requested_at
+    Straggler:
+      title: Straggler
+      description: A container that runs on, and keeps its task open, although `ended`
+        has exited.
+      type: object
+      properties:
+        container:
+          type: string
+          maxLength: 256
+        ended:
+          type: string
+          maxLength: 256
+        since:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+      required:
+      - container
+      - ended
+    WarningEvent:
+      title: WarningEvent
+      description: Identity is that of the run or pod, and `revision` that of the
+        Kubernetes Event.
+      type: object
+      properties:
+        type:
+          enum:
+          - io.runwake.v1.warning
+        specversion:
+          enum:
+          - '1.0'
+        id:
+          type: string
+          maxLength: 128
+        source:
+          type: string
+          maxLength: 256
+        time:
+          type: string
+          format: date-time
+        subject:
+          type: string
+          maxLength: 128
+        action:
+          enum:
+          - ADDED
+          - DELETED
+          - MODIFIED
+        cluster:
+          type: string
+          maxLength: 128
+        epoch:
+          type: integer
+          minimum: -2147483648
+          maximum: 2147483647
+        revision:
+          type: string
+          pattern: ^[0-9]{1,19}$
+        namespace:
+          type: string
+          maxLength: 128
+          default: ''
+        name:
+          type: string
+          maxLength: 256
+          default: ''
+        resource:
+          type: string
+          maxLength: 256
+          default: ''
+        runuid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        inferred:
+          type: boolean
+          default: false
+        untracked:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        backfill:
+          type: boolean
+          default: false
+        restated:
+          type: boolean
+          default: false
+        clusterid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        late:
+          type: boolean
+          default: false
+        data:
+          $ref: '#/components/schemas/ClusterWarning'
+      required:
+      - type
+      - specversion
+      - id
+      - source
+      - time
+      - subject
+      - action
+      - cluster
+      - epoch
+      - revision
+      - data
+    ClusterWarning:
+      title: ClusterWarning
+      description: Why a run or pod makes no progress, from a Kubernetes Event of
+        type Warning.
+      type: object
+      properties:
+        cause:
+          type: string
+          maxLength: 128
+        first_at:
+          type: string
+          format: date-time
+        last_at:
+          type: string
+          format: date-time
+        message:
+          anyOf:
+          - type: string
+            maxLength: 2048
+          - type: 'null'
+          default: null
+      required:
+      - cause
+      - first_at
+      - last_at
     ScheduleEvent:
       title: ScheduleEvent
       type: object
@@ -959,6 +1206,9 @@ components:
             maxLength: 128
           - type: 'null'
           default: null
+        late:
+          type: boolean
+          default: false
         data:
           anyOf:
           - $ref: '#/components/schemas/Schedule'
@@ -977,7 +1227,10 @@ components:
       - revision
     Schedule:
       title: Schedule
-      description: Something that starts runs. `when` is its cron expression or interval.
+      description: 'Something that starts runs. `when` is its cron expression or interval.
+
+
+        `replaces` says that it ends an unfinished run in order to start the next.'
       type: object
       properties:
         engine:
@@ -1012,6 +1265,9 @@ components:
             format: date-time
           - type: 'null'
           default: null
+        replaces:
+          type: boolean
+          default: false
       required:
       - engine
       - kind
@@ -1092,6 +1348,9 @@ components:
             maxLength: 128
           - type: 'null'
           default: null
+        late:
+          type: boolean
+          default: false
         data:
           anyOf:
           - $ref: '#/components/schemas/Volume'
@@ -1221,6 +1480,9 @@ components:
             maxLength: 128
           - type: 'null'
           default: null
+        late:
+          type: boolean
+          default: false
         data:
           $ref: '#/components/schemas/Coverage'
       required:
@@ -1409,6 +1671,9 @@ components:
             maxLength: 128
           - type: 'null'
           default: null
+        late:
+          type: boolean
+          default: false
         data:
           $ref: '#/components/schemas/Pulse'
       required:
@@ -1549,6 +1814,9 @@ components:
             maxLength: 128
           - type: 'null'
           default: null
+        late:
+          type: boolean
+          default: false
         data:
           $ref: '#/components/schemas/RollCall'
       required:

@@ -1,6 +1,7 @@
 # All that the watcher reads: the built-in engines and the mappings that ship with it.
 - pods
 - persistentvolumeclaims
+- events
 - workflows.argoproj.io
 - flyteworkflows.flyte.lyft.com
 - jobs.batch
@@ -8,6 +9,7 @@
 - jobsets.jobset.x-k8s.io
 - pytorchjobs.kubeflow.org
 - rayjobs.ray.io
+- rayclusters.ray.io
 - sparkapplications.sparkoperator.k8s.io
 - pipelineruns.tekton.dev
 - taskruns.tekton.dev

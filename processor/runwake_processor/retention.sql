@@ -74,11 +74,15 @@ SET LOCAL jit = off;
 LOCK TABLE $schema.offsets IN EXCLUSIVE MODE
 
 -- name: remove
--- Removes those of the runs :uids that are still expired, and notes them for the audit.
+-- Removes those of the runs :uids that are still expired, and notes them for the audit and for the
+-- explainer, as their children now stand alone.
 WITH due AS MATERIALIZED (
     SELECT * FROM ({expired}) AS expired WHERE run_uid = ANY (:uids::text[])
 ), noted AS (
     INSERT INTO $schema.pruned SELECT * FROM due ON CONFLICT DO NOTHING
+), orphaned AS (
+    INSERT INTO $schema.unexplained (keys)
+    SELECT jsonb_agg(jsonb_build_array(run_uid, cluster)) FROM due HAVING count(*) > 0
 ), history AS (
     DELETE FROM $schema.history WHERE run_uid = ANY (:uids) AND (run_uid, cluster) IN (TABLE due)
 ), pods AS (

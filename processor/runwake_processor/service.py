@@ -7,12 +7,15 @@ from functools import partial
 from runwake_processor.api.auth.gate import Gate
 from runwake_processor.api.auth.settings import AccessSettings
 from runwake_processor.api.server import serving
+from runwake_processor.explainer import PART as EXPLAINER
+from runwake_processor.explainer import Explainer
 from runwake_processor.ingest.consumer import PART, Ingestion
 from runwake_processor.ingest.outbox_relay import Relay
 from runwake_processor.replay.origin import take_over
 from runwake_processor.retention import keep_pruning
 from runwake_processor.store.database import Database
 from runwake_processor.store.migrations import migrate
+from runwake_processor.store.writer import Tally
 from runwake_runtime.health import Readiness, listen_on
 from runwake_runtime.kafka.client import Kafka
 from runwake_runtime.kafka.topics import changes_topic, ensure_topics, events_topic
@@ -41,7 +44,14 @@ async def run_processor(settings: ProcessorSettings) -> None:
     await at_start(lambda: ensure_topics(kafka, events_topic(kafka), changes_topic(kafka)))
     relay = Relay(kafka, database, readiness)
     accept_loss, from_replay = settings.accept_log_loss, partial(take_over, kafka)
-    ingestion = Ingestion(kafka, database, readiness, accept_loss, from_replay, relay.wake)
+    explainer = Explainer(database, readiness)
+
+    def on_commit(tally: Tally) -> None:
+        explainer.wake()
+        if tally.changes:
+            relay.wake()
+
+    ingestion = Ingestion(kafka, database, readiness, accept_loss, from_replay, on_commit)
     await at_start(ingestion.prepare)
     async with serving(listener, database, readiness, gate) as http_failure:
         log.info("processor started", listen=settings.listen)
@@ -49,6 +59,7 @@ async def run_processor(settings: ProcessorSettings) -> None:
             await first_to_end(
                 http_failure(),
                 outlast_outages(PART, ingestion.run, readiness),
+                outlast_outages(EXPLAINER, explainer.run, readiness),
                 keep_pruning(kafka, database, settings.retention, readiness),
                 relay.run(lambda: ingestion.partitions),
             )

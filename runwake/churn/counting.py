@@ -15,7 +15,7 @@ from msgspec import Raw
 
 from runwake.churn.lifetimes import TIME_TO_LIVE, stays_for_good
 from runwake.churn.writes import Write, describe_write
-from runwake_watcher.publish.diffing import Differ
+from runwake_watcher.publish.differ import Differ
 
 VERSIONS_BYTES = 64 * 2**20
 NAMES_PER_TALLY = 100

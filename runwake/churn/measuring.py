@@ -12,7 +12,8 @@ from runwake_runtime.kubernetes.client import Kubernetes, RefusedError
 from runwake_watcher.decode.decoder import Decoder, Lines
 from runwake_watcher.engines import built_in_schedulers
 from runwake_watcher.engines.contract import AnyEngine
-from runwake_watcher.publish.diffing import Differ, all_differs
+from runwake_watcher.publish.differ import Differ
+from runwake_watcher.publish.diffing import Differs
 from runwake_watcher.publish.event_buffer import EventBuffer
 from runwake_watcher.publish.inventory import Inventory
 from runwake_watcher.watch.probes import served_verbs
@@ -98,7 +99,7 @@ class Measurement:
         self._kubernetes = kubernetes
         inventory = Inventory("churn")
         inventory.header.partitions = 1
-        self._differs = all_differs(EventBuffer(inventory), engines, built_in_schedulers())
+        self._differs = Differs(EventBuffer(inventory), engines, built_in_schedulers()).all
         self._versions = Versions()
         self.listed = False
         self._samplers: list[Sampler] = []

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -165,14 +166,16 @@ def path_of(run: Item) -> str:
 def find_run(
     api: Api, name: str, namespace: str | None, cluster: str | None, at: str | None = None
 ) -> Item:
-    """The newest run of that name (by then), else the run with that uid or engine's id."""
-    page, _ = find_namesakes(api, name, namespace, cluster, at)
+    """The newest run of that name (by then), else by uid, engine's id or display name."""
+    page, wanted = find_namesakes(api, name, namespace, cluster, at)
     newest = newest_of(page["items"])
     if others := len(page["items"]) - 1:
         count = f"{others}{'+' if page['next'] else ''} other{'s' if others > 1 else ''}"
+        called = (wanted or {}).get("display_name")
+        listing = shlex.quote(called) if called else f"--name {newest['name']}"
         warn(
-            f"this is the newest run named {newest['name']}, in {newest['namespace']}; "
-            f"`runwake runs list --name {newest['name']} -o wide` shows the {count}"
+            f"this is the newest run named {called or newest['name']}, in {newest['namespace']}; "
+            f"`runwake runs list {listing} -o wide` shows the {count}"
         )
     return newest
 
@@ -186,28 +189,24 @@ def find_namesakes(
     if not name.strip(". "):
         raise UserError("give a run's name or uid")
     place = {"namespace": namespace, "cluster": cluster, "until": at}
-    page = api.get("/runs", name=name, limit=NAMESAKES, **place)
-    if page["items"]:
-        return page, place | {"name": name}
+    # A child run may have its parent's name, as a RayJob's Job does.
+    for top in (True, None):
+        if (page := api.get("/runs", name=name, top=top, limit=NAMESAKES, **place))["items"]:
+            return page, place | {"name": name}
     with contextlib.suppress(NotFoundError):
         return {"items": [api.get(path_of({"uid": name}), cluster=cluster)]}, None
-    page = api.get("/runs", engine_run_id=name, limit=NAMESAKES, **place)
-    if page["items"]:
-        return page, place | {"engine_run_id": name}
+    for other_name in ({"engine_run_id": name}, {"display_name": name}):
+        if (page := api.get("/runs", **other_name, limit=NAMESAKES, **place))["items"]:
+            return page, place | other_name
     where = (f" in namespace {namespace}" if namespace else "") + (" by then" if at else "")
     raise NotFoundError(plain(f"no run is named {name!r}{where}; try `runwake runs list PART`"))
 
 
 def newest_of(namesakes: list[Item]) -> Item:
-    """Creation times are whole seconds, so a tie goes to the run that was deleted last, or not.
-
-    A run that took its name from its parent, as a RayJob's Job does, is not what the name means.
-    """
-    uids = {run["uid"] for run in namesakes}
-    tops = [run for run in namesakes if not run["owner"] or run["owner"]["uid"] not in uids]
+    """Creation times are whole seconds, so a tie goes to the run that was deleted last, or not."""
     never = datetime.max.replace(tzinfo=UTC).isoformat()
     return max(
-        tops or namesakes,
+        namesakes,
         key=lambda run: [
             *map(datetime.fromisoformat, (run["created_at"], run["deleted_at"] or never))
         ],

@@ -38,13 +38,15 @@ _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udff
 class Column:
     """`value` is an item's key, or a function of the item. A table passes it through `show`.
 
-    CSV has every column, with the values as they are, under `key` if there is one.
+    CSV has every column, with the values as they are, under `key` if there is one. A table
+    leaves out a `sparse` column that none of its first items fills.
     """
 
     header: str
     value: str | Callable[[dict[str, Any]], Any]
     wide: bool = False
     show: Callable[[Any], str] | None = None
+    sparse: bool = False
 
     @property
     def key(self) -> str:
@@ -73,6 +75,11 @@ class Printer:
     def print(self, items: Iterable[dict[str, Any]]) -> int:
         """JSON comes as one item a line. Returns how many there were."""
         if self._output in ("table", "wide"):
+            items = list(items)
+            if items and not self._widths:
+                self._columns = [
+                    each for each in self._columns if not each.sparse or any(map(each.of, items))
+                ]
             return self._table([[each.cell(item) for each in self._columns] for item in items])
         count = 0
         for item in items:

@@ -16,6 +16,12 @@ def watcher(
     namespace: options.WatchedNamespaces = None,
     selector: options.Selector = None,
     mapping: options.Mappings = None,
+    termination_messages: Annotated[
+        bool,
+        typer.Option(
+            envvar="RUNWAKE_TERMINATION_MESSAGES", help="Keep a failed container's last words."
+        ),
+    ] = True,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
     leader_election: Annotated[
@@ -44,6 +50,7 @@ def watcher(
         namespaces=options.names_from(namespace),
         selector=selector or None,
         mappings=mapping or (),
+        termination_messages=termination_messages,
         leader_election=leader_election,
         lease_namespace=lease_namespace,
     )

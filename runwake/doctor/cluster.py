@@ -12,15 +12,13 @@ from runwake_processor.api.auth.settings import AccessSettings
 from runwake_runtime.errors import OutageError
 from runwake_runtime.kubernetes.client import Kubernetes
 from runwake_watcher.engines import built_in_engines, built_in_schedulers
-from runwake_watcher.engines.contract import Resource
+from runwake_watcher.engines.contract import CLAIMS, EVENTS, NAMESPACES, PODS, Resource
 from runwake_watcher.mappings import load_engines
-from runwake_watcher.publish.diffing import CLAIMS, PODS
 from runwake_watcher.settings import lease_home
 from runwake_watcher.watch.probes import served_verbs
 
 REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 LEASES = Resource("coordination.k8s.io", "v1", "leases", "Lease")
-NAMESPACES = Resource("", "v1", "namespaces", "Namespace")
 DELEGATED = (
     Resource("authentication.k8s.io", "v1", "tokenreviews", "TokenReview"),
     Resource("authorization.k8s.io", "v1", "subjectaccessreviews", "SubjectAccessReview"),
@@ -45,6 +43,12 @@ def watched_resources(mappings: Sequence[Path] = ()) -> list[Resource]:
     return [PODS, CLAIMS, *(each.resource for each in engines), *schedules]
 
 
+def detail_resources(mappings: Sequence[Path] = ()) -> list[Resource]:
+    """Those that the watcher can do without, at the price of poorer causes."""
+    links = {link for each in load_engines(mappings) for link in each.through} - {PODS}
+    return [EVENTS, *sorted(links, key=lambda each: each.name)]
+
+
 async def check_cluster(kubernetes: Kubernetes, scope: WatcherScope) -> AsyncIterator[Check]:
     resources = watched_resources(scope.mappings)
     async with kubernetes:
@@ -58,6 +62,11 @@ async def check_cluster(kubernetes: Kubernetes, scope: WatcherScope) -> AsyncIte
         for namespace in scope.namespaces or [""]:
             async for check in _check_reading(kubernetes, served, namespace):
                 yield check
+            for each in [*detail_resources(scope.mappings), *([] if namespace else [NAMESPACES])]:
+                verbs = await _refused(kubernetes, each, ["list", "watch"], namespace)
+                if verbs and await served_verbs(kubernetes, each):
+                    finding = f"may not read {each.name}, so some causes will say less"
+                    yield Check("warning", finding, _grant(verbs, [each], namespace))
         if absent := [each.name for each in resources if each not in served]:
             yield Check("ok", f"not installed, so not checked: {', '.join(absent)}")
         if await _refused(kubernetes, NAMESPACES, ["get"], "", "kube-system"):

@@ -2,6 +2,7 @@
 
 from runwake_schemas import (
     UID_DIGEST_BYTES,
+    ClusterWarning,
     Coverage,
     Event,
     Pod,
@@ -42,6 +43,8 @@ def _state(event: Event) -> tuple[str | None, str | None]:
         if data.exit:
             return data.exit.reason, data.exit.message
         return (data.blocked.cause, data.blocked.message) if data.blocked else (data.stage, None)
+    if isinstance(data, ClusterWarning):
+        return data.cause, data.message
     if isinstance(data, Schedule):
         return "enabled" if data.enabled else "disabled", data.message
     if isinstance(data, Coverage):

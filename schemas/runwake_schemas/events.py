@@ -7,6 +7,7 @@ from xxhash import xxh3_64_digest, xxh3_64_intdigest, xxh3_128_hexdigest
 
 from runwake_schemas.fields import Int32, Name, Time, Word
 from runwake_schemas.subjects import (
+    ClusterWarning,
     Coverage,
     Pod,
     Pulse,
@@ -33,7 +34,7 @@ class Envelope(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="ty
     sight, and both come without `data`. `restated` marks an object that is sent whether or
     not it changed, and `backfill` one that may be old. `runuid` is the run that a pod belongs to.
     `clusterid` comes with an object's first and restated events, and tells two clusters apart
-    that have had one name.
+    that have had one name. `late` says that a run's update may have been made well before `time`.
     """
 
     specversion: Literal["1.0"]
@@ -54,6 +55,7 @@ class Envelope(Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="ty
     backfill: bool = False
     restated: bool = False
     clusterid: Word | None = None
+    late: bool = False
 
     @property
     def version(self) -> Version:
@@ -73,6 +75,12 @@ class TaskEvent(Envelope, kw_only=True, tag="io.runwake.v1.task"):
 class PodEvent(Envelope, kw_only=True, tag="io.runwake.v1.pod"):
     runuid: Word
     data: Pod | None = None
+
+
+class WarningEvent(Envelope, kw_only=True, tag="io.runwake.v1.warning"):
+    """Identity is that of the run or pod, and `revision` that of the Kubernetes Event."""
+
+    data: ClusterWarning
 
 
 class ScheduleEvent(Envelope, kw_only=True, tag="io.runwake.v1.schedule"):
@@ -101,6 +109,7 @@ Event = (
     RunEvent
     | TaskEvent
     | PodEvent
+    | WarningEvent
     | ScheduleEvent
     | VolumeEvent
     | CoverageEvent
@@ -144,11 +153,11 @@ def part_for(digest: bytes, parts: int) -> int:
 
 
 def run_uid_of(event: Event) -> str | None:
-    if isinstance(event, PodEvent):
-        return event.runuid
-    return event.subject if isinstance(event, RunEvent | TaskEvent) else None
+    if isinstance(event, (PodEvent, TaskEvent, RunEvent, WarningEvent)):
+        return event.runuid or event.subject
+    return None
 
 
 def subject_of(event: Event) -> str:
-    """One of run, task, pod, schedule, volume, coverage, pulse and rollcall."""
+    """One of run, task, pod, warning, schedule, volume, coverage, pulse and rollcall."""
     return str(event.__struct_config__.tag).rpartition(".")[2]

@@ -12,6 +12,13 @@ from runwake_schemas.fields import Int32, Name, RunState, TaskState, Text, Time,
 Revision = Annotated[str, Meta(pattern=r"^[0-9]{1,19}$")]
 Offset = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
+KILL_CODES = (137, 143)
+MADE_UP_EXIT = "container_lost"
+"""The reason of an exit that the kubelet invented. It has no code."""
+REFUSALS = ("quota_exceeded", "pod_security", "creation_refused")
+"""Why a pod was not created: a warning's cause, or the reason of an open run or task."""
+Role = Literal["tolerated", "cleanup"]
+"""Of a task or child run: its run goes on if it fails, or it runs whatever came before."""
 
 
 class Subject(Struct, omit_defaults=True, gc=False):
@@ -33,6 +40,8 @@ class Run(Subject, kw_only=True):
     the engine's own names for the run. `judges_tasks` says that the engine gives a verdict per
     task; `partial`, that this status does not list them. `unmarked_pods` says what a pod is
     that is in no task. `unreadable` is the cause if the object could not be understood.
+    `queued` says that it waits for its turn. `requested_by` is who asked it to stop or suspend.
+    `with_namespace` says that it is deleted because its namespace is.
     """
 
     engine: Word
@@ -55,6 +64,10 @@ class Run(Subject, kw_only=True):
     partial: bool = False
     unmarked_pods: Literal["unclaimed", "one_task", "task_each"] = "unclaimed"
     unreadable: Text | None = None
+    queued: bool = False
+    role: Role | None = None
+    requested_by: Name | None = None
+    with_namespace: bool = False
 
 
 class Task(Subject, kw_only=True):
@@ -64,6 +77,7 @@ class Task(Subject, kw_only=True):
     mark, and `rejected` names those whose work the engine refused; both use a pod's `alias`,
     or else its name, and add up over events. `pod_gone` marks a verdict that says only that
     the pod was lost. `made_claims` are the volume claims that the task's result names.
+    `compiled_name` is the engine's name for a task whose author gave it another.
     """
 
     id: Name
@@ -81,6 +95,8 @@ class Task(Subject, kw_only=True):
     daemon: bool = False
     cached: bool = False
     made_claims: tuple[Name, ...] = ()
+    role: Role | None = None
+    compiled_name: Name | None = None
 
 
 class Blocked(Subject):
@@ -95,12 +111,34 @@ class Blocked(Subject):
 
 
 class Exit(Subject):
-    """How a pod's main container ended."""
+    """How a container ended. `container` is named if it failed.
+
+    `message` is the kubelet's, and `termination_message` the container's own.
+    """
 
     reason: Word
     code: Int32 | None = None
     message: Text | None = None
     finished_at: Time | None = None
+    container: Name | None = None
+    termination_message: Text | None = None
+
+
+class Straggler(Subject):
+    """A container that runs on, and keeps its task open, although `ended` has exited."""
+
+    container: Name
+    ended: Name
+    since: Time | None = None
+
+
+class ClusterWarning(Subject):
+    """Why a run or pod makes no progress, from a Kubernetes Event of type Warning."""
+
+    cause: Word
+    first_at: Time
+    last_at: Time
+    message: Text | None = None
 
 
 class Deletion(Subject):
@@ -126,10 +164,12 @@ class Mark(Subject, kw_only=True):
 
 
 class Pod(Subject, kw_only=True):
-    """A pod whose controller is, or was, a run.
+    """A pod whose controller is, or was, a run or something that a run controls.
 
     `disruption` is set once Kubernetes has announced that it will delete the pod. `mark` is
     absent when the pod no longer shows one. `claims` are the volume claims that it mounts.
+    `exit` ended its work, and `crash` is a container's failure that did not. `init_container`
+    is the one that is running. `admitted_at` is when its node took it.
     """
 
     stage: Literal["created", "scheduled", "initializing", "starting", "started"]
@@ -146,10 +186,17 @@ class Pod(Subject, kw_only=True):
     deletion: Deletion | None = None
     orphaned: bool = False
     claims: tuple[Name, ...] = ()
+    admitted_at: Time | None = None
+    crash: Exit | None = None
+    init_container: Name | None = None
+    straggler: Straggler | None = None
 
 
 class Schedule(Subject, kw_only=True):
-    """Something that starts runs. `when` is its cron expression or interval."""
+    """Something that starts runs. `when` is its cron expression or interval.
+
+    `replaces` says that it ends an unfinished run in order to start the next.
+    """
 
     engine: Word
     kind: Word
@@ -158,6 +205,7 @@ class Schedule(Subject, kw_only=True):
     message: Text | None = None
     created_at: Time | None = None
     deletion_requested_at: Time | None = None
+    replaces: bool = False
 
 
 class Volume(Subject, kw_only=True):

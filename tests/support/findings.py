@@ -25,7 +25,7 @@ def report(cluster, at, pods="watching", claims="watching"):
 async def findings_at(database_url, now, reports, run_uid=None, visibility=EVERYTHING):
     database = Database(database_url)
     async with database.pool(1) as pool, Record(database, pool, visibility).open() as reader:
-        inquiry = await Inquiry.begin(reader, run_uid=run_uid)
+        inquiry = await Inquiry.begin(reader, run_uids=run_uid and [run_uid])
         inquiry = replace(inquiry, now=now, reports={each.name: each for each in reports})
         return msgspec.to_builtins(await find(inquiry))
 

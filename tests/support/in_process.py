@@ -15,7 +15,7 @@ from runwake_runtime.health import Readiness
 from runwake_runtime.kubernetes.client import Kubernetes, RefusedError, Status
 from runwake_schemas import CoverageEvent, RunEvent, decode_event
 from runwake_watcher.leader import Term
-from runwake_watcher.publish.diffing import RunDiffer
+from runwake_watcher.publish.diffing import Differs
 from runwake_watcher.publish.event_buffer import EventBuffer
 from runwake_watcher.publish.inventory import Inventory
 from runwake_watcher.watch.scopes import plan_scopes
@@ -202,8 +202,9 @@ class InProcessWatcher:
             buffer = EventBuffer(self.inventory)
             publisher = ListPublisher(buffer, self.events)
             term = TermWithoutKafka(None, buffer, publisher, {0: range(len(self.events))}, None)
-            scopes = plan_scopes([RunDiffer(buffer, ARGO)], [ARGO], [], None)
-            await term.follow(scopes, self.cluster, self.readiness)
+            differs = Differs(buffer, [ARGO], [])
+            scopes = plan_scopes(differs.all[:1], [ARGO], [], None)
+            await term.follow(differs, scopes, [], self.cluster, self.readiness)
 
     def take(self):
         """What was published since the last call, one phrase for each run event and gap."""

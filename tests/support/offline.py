@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from runwake_processor.store import rows
 from runwake_schemas import decode_event
 from runwake_watcher.engines import built_in_engines, built_in_schedulers
 from runwake_watcher.mappings import load_engines
-from runwake_watcher.publish.diffing import all_differs
+from runwake_watcher.publish.diffing import Differs
 from runwake_watcher.publish.event_buffer import EventBuffer
 from runwake_watcher.publish.inventory import Inventory
+from runwake_watcher.watch.side_watches import plan_side_watches
 
 RECORDINGS = Path(__file__).parents[1] / "recordings"
 ENGINES = [*built_in_engines(), *load_engines([])]
@@ -21,6 +23,10 @@ EXPECTED = {
     for path in sorted(RECORDINGS.glob("*/expected.json"))
     for name, scenario in json.loads(path.read_text()).items()
 }
+_HAPPENED = re.compile(
+    r'"(?:creationTimestamp|lastTransitionTime|startedAt|finishedAt|startTime)": '
+    r'"(2027-01-0[12]T[01]\d:[0-5]\d:[0-5]\dZ)"'
+)
 
 
 def recording(name):
@@ -30,27 +36,38 @@ def recording(name):
 
 
 class OfflineWatcher:
-    def __init__(self, cluster="test"):
+    def __init__(self, cluster="test", termination_messages=True):
         self.inventory = Inventory(cluster)
         self.inventory.header.partitions = 1
         self.buffer = EventBuffer(self.inventory)
         self.buffer.now = datetime(2027, 1, 1, tzinfo=UTC)
+        self.all = Differs(self.buffer, ENGINES, built_in_schedulers(), termination_messages)
+        self.side_watches = {each.resource.kind: each for each in plan_side_watches(self.all, [])}
         self.differs = {
-            (differ.resource.group, differ.resource.kind): differ
-            for differ in all_differs(self.buffer, ENGINES, built_in_schedulers())
+            (differ.resource.group, differ.resource.kind): differ for differ in self.all.all
         }
         self.revision = 0
 
-    def records(self, action, body):
+    def records(self, action, body, time=None):
         """The log's records for one notice. An object without a revision gets the next one."""
         differ = self.differs.get((body["apiVersion"].rpartition("/")[0], body["kind"]))
-        if differ is None:
+        reader = differ or self.side_watches.get(body["kind"])
+        if reader is None:
             return []
-        source = differ.decoder.notice(json.dumps({"type": action, "object": body}).encode()).object
+        source = reader.decoder.notice(json.dumps({"type": action, "object": body}).encode()).object
         self.revision = int(source.metadata.resource_version or self.revision + 1)
-        self.buffer.now += timedelta(seconds=1)
-        differ.diff(source, str(self.revision), action == "DELETED")
+        self.buffer.now = time or self._just_after(body)
+        if differ:
+            differ.diff(source, str(self.revision), action == "DELETED")
+        else:
+            reader.take(source)
+        self.all.warnings.publish()
         return [value for _, value in self.buffer.take().get(0, ())]
+
+    def _just_after(self, body):
+        """As on a real watch, an update is seen just after the latest thing that it tells of."""
+        happened = map(datetime.fromisoformat, _HAPPENED.findall(json.dumps(body)))
+        return max([self.buffer.now + timedelta(milliseconds=10), *happened])
 
     def see(self, action, body):
         return [decode_event(record) for record in self.records(action, body)]

@@ -1,4 +1,4 @@
-"""What is worked out on read: causes, staleness, stream cursors, typed times and safe output."""
+"""What is worked out on read: staleness, stream cursors, typed times and safe output."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -7,90 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runwake.cli.output import csv_cell, plain, span
-from runwake_processor.causes import Evidence, explain
 from runwake_processor.query.observation import ClusterReport, observe
 from runwake_processor.query.outbox_stream import Cursor, Stretch
-from runwake_processor.query.views import Blocked, Gap, Pod, Run, Schedule, Task
 from runwake_runtime.errors import UserError
 from runwake_runtime.times import parse_time
 from runwake_schemas import Watch
 
 NOW = datetime(2027, 1, 31, 12, tzinfo=UTC)
 SECOND, HOUR = timedelta(seconds=1), timedelta(hours=1)
-
-
-def made(view, **values):
-    blank = dict.fromkeys(view.__struct_fields__)
-    dated = {"created_at": NOW} if view is Run else {}
-    return view(**blank | dated | {"name": "x"} | values)
-
-
-def cause(task=None, pods=(), owner=None, gaps=(), **run):
-    run = made(Run, **{"attempt": 1, "task_counts": {}} | run)
-    task = task and made(Task, **{"id": "t", "attempts": []} | task)
-    return explain(Evidence(run, task, list(pods), owner, list(gaps)))
-
-
-DELETED = {"state": "terminated", "reason": "deleted", "deleted_at": NOW}
-
-
-@pytest.mark.parametrize(
-    ("evidence", "kind", "words"),
-    [
-        (
-            {
-                "state": "failed",
-                "task_counts": {"failed": 3},
-                "task": {"state": "failed", "reason": "out_of_memory"},
-            },
-            "task_failed",
-            "Task x ran out of memory; 2 more tasks failed.",
-        ),
-        (
-            {"state": "failed", "task": {"state": "succeeded", "disagreement": "pod deleted"}},
-            "disagreement",
-            "later counted it as failed",
-        ),
-        (
-            {"state": "failed", "pods": [made(Pod, state="failed", exit_code=2)]},
-            "pod_failed",
-            "belongs to no task, failed with exit code 2",
-        ),
-        ({"state": "failed", "reason": "deadline"}, "failed", "passed its deadline"),
-        (DELETED | {"owner": made(Run, deleted_at=NOW - SECOND)}, "deleted_with_owner", "parent"),
-        (
-            DELETED | {"owner": made(Schedule, deletion_requested_at=NOW)},
-            "deleted_with_owner",
-            "its schedule x",
-        ),
-        (DELETED | {"owner": made(Schedule, deleted_at=NOW + HOUR)}, "deleted", "was deleted"),
-        (DELETED | {"owner": made(Schedule)}, "deleted", "was deleted"),
-        (
-            {
-                "state": "terminated",
-                "reason": "vanished",
-                "finished_at": NOW,
-                "gaps": [Gap("workflows", None, "expired", NOW - HOUR, NOW)],
-            },
-            "vanished",
-            "between 2027-01-31 11:00:00 UTC and 2027-01-31 12:00:00 UTC",
-        ),
-        ({"state": "untracked", "untracked": "left_filter"}, "untracked", "(left filter)"),
-        ({"state": "running", "unreadable": "bad"}, "unreadable", "last known state"),
-        (
-            {"state": "running", "pods": [made(Pod, blocked=Blocked("claim", "data", None, NOW))]},
-            "blocked",
-            "is blocked: claim (data)",
-        ),
-        ({"state": "running", "partial": True}, "running", "Task detail is partial"),
-        ({"state": "succeeded", "disagreement": "Error"}, "succeeded", "later said: Error"),
-    ],
-)
-def test_a_cause_says_what_the_evidence_shows(evidence, kind, words):
-    found = cause(**evidence)
-
-    assert found.kind == kind
-    assert words in " ".join([found.summary, *found.notes])
 
 
 @pytest.mark.parametrize(

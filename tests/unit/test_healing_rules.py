@@ -116,7 +116,8 @@ def test_a_run_that_a_roll_call_misses_is_gone_only_if_a_list_proves_it(
 
 
 def is_owned(body):
-    return body["metadata"].get("ownerReferences")
+    """By a run. A pod whose link to its run is gone is known to exist, but is not followed."""
+    return any(each["kind"] != "RayCluster" for each in body["metadata"].get("ownerReferences", ()))
 
 
 def test_each_object_is_judged_by_one_record_however_the_roll_call_is_split(monkeypatch):

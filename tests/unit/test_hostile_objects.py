@@ -14,8 +14,8 @@ from runwake_runtime.bugs import BUGS
 from runwake_schemas import PodEvent, RunEvent, TaskEvent
 from runwake_watcher.decode.decoder import decode_page
 from runwake_watcher.engines import job
-from runwake_watcher.publish.diffing import RunDiffer
 from runwake_watcher.publish.inventory import UNSENT
+from runwake_watcher.publish.run_diffing import RunDiffer
 from tests.fuzz.judging import judge
 from tests.support.argo import id_of, node
 from tests.support.bodies import compressed, flyte, many, pod_of, stored, workflow
@@ -309,7 +309,7 @@ def test_an_engines_own_error_is_reported_as_a_bug_without_the_objects_values(pa
 
     watcher, bugs = OfflineWatcher(), BUGS.labels("engine")._value.get
     engine, before = replace(job.ENGINE, **{part: faulty}), bugs()
-    watcher.differs["batch", "Job"] = RunDiffer(watcher.buffer, engine)
+    watcher.differs["batch", "Job"] = RunDiffer(watcher.buffer, engine, {})
     with capture_logs(processors=[format_exc_info]) as logs:
         [event] = watcher.see("ADDED", stored(meta.JOB))
     assert bugs() == before + 1

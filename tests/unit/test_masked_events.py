@@ -7,7 +7,7 @@ from structlog.testing import capture_logs
 
 from runwake.simulation.objects import argo, batch, kubeflow, meta
 from runwake_watcher.engines import job
-from runwake_watcher.publish.diffing import RunDiffer
+from runwake_watcher.publish.run_diffing import RunDiffer
 from tests.fuzz.judging import judge
 from tests.fuzz.seeds import seeds
 from tests.support.argo import id_of, node
@@ -82,7 +82,8 @@ def test_the_cause_of_an_unreadable_object_is_masked_in_the_event_and_the_log():
         raise ValueError(f"can't read {URL}")
 
     watcher = OfflineWatcher()
-    watcher.differs["batch", "Job"] = RunDiffer(watcher.buffer, replace(job.ENGINE, read=refuse))
+    engine = replace(job.ENGINE, read=refuse)
+    watcher.differs["batch", "Job"] = RunDiffer(watcher.buffer, engine, {})
     with capture_logs() as logs:
         [event] = watcher.see("ADDED", stored(meta.JOB))
     assert event.data.unreadable == logs[0]["cause"] == "can't read https://me:***@host/a"

@@ -16,7 +16,7 @@ def read(status, restart_policy="Never", **metadata):
 
 
 def ended(name, code, reason="Error"):
-    state = {"exitCode": code, "reason": reason, "finishedAt": NOON, "message": "s3cret"}
+    state = {"exitCode": code, "reason": reason, "finishedAt": NOON, "message": "last words"}
     return {"name": name, "state": {"terminated": state}}
 
 
@@ -97,7 +97,7 @@ def test_a_waiting_container_blocks_the_pod_only_for_a_fault(field, reason, caus
 def test_an_exit_follows_the_main_container(phase, containers, policy, expected):
     end = read({"phase": phase, "containerStatuses": containers}, policy).exit
     assert (end and (end.reason, end.code)) == expected
-    assert b"s3cret" not in msgspec.json.encode(end)
+    assert (b"last words" in msgspec.json.encode(end)) == bool(end and end.code)
 
 
 @pytest.mark.parametrize(

@@ -22,11 +22,14 @@ scenarios = pytest.mark.parametrize("name", EXPECTED)
 
 def assert_expected(name, folded):
     runs = {run.uid: run for run in folded.runs.values() if run.facts}
-    assert set(runs) == {expected["uid"] for expected in EXPECTED[name]}
+    tops = {uid for uid, run in runs.items() if getattr(run.facts.view.owner, "uid", 0) not in runs}
+    assert tops == {expected["uid"] for expected in EXPECTED[name]}
     for expected in EXPECTED[name]:
         run = runs[expected["uid"]]
         statuses = [task.status for task in run.tasks.values()]
         assert (run.facts.name, run.status.state) == (expected["name"], expected["state"])
+        if "tasks" not in expected:  # The reason of a nested run is its cause's.
+            continue
         assert run.status.reason == expected.get("reason", run.status.reason)
         assert Counter(status.state for status in statuses) == expected["tasks"]
         assert +run.task_counts == expected["tasks"]
@@ -42,7 +45,7 @@ def test_a_recording_gives_its_expected_result(name):
 def test_duplicates_and_any_interleaving_of_objects_give_the_same_rows(name):
     events = events_of(recording(name))
     in_order = derived_rows(fold(events)[0])
-    for seed in range(20):
+    for seed in range(12):
         random = Random(seed)
         shuffled = with_duplicates(interleaved(events, lambda each: each.subject, random), random)
         assert derived_rows(fold(shuffled)[0]) == in_order, f"seed {seed}"

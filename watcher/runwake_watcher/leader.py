@@ -21,6 +21,7 @@ from runwake_runtime.kubernetes.client import Kubernetes
 from runwake_runtime.lifecycle import first_to_end
 from runwake_runtime.logs import log
 from runwake_schemas import CLUSTER_REPLACED, Coverage, RollCall
+from runwake_watcher.publish.diffing import Differs
 from runwake_watcher.publish.event_buffer import EventBuffer
 from runwake_watcher.publish.inventory_restore import LOG_EXPIRED, find_log_loss, restore_inventory
 from runwake_watcher.publish.publisher import Publisher
@@ -29,6 +30,7 @@ from runwake_watcher.watch.cluster_identity import ContinuityError
 from runwake_watcher.watch.coverage import Reporter
 from runwake_watcher.watch.progress import Progress
 from runwake_watcher.watch.scopes import Scope, adopt_scopes
+from runwake_watcher.watch.side_watches import SideWatch, keep_publishing_warnings
 from runwake_watcher.watch.state_machine import ResourceWatch
 from runwake_watcher.watch.statement import Statement
 
@@ -47,7 +49,12 @@ class Term:
     loss: str | None
 
     async def follow(
-        self, scopes: Sequence[Scope], kubernetes: Kubernetes, readiness: Readiness
+        self,
+        differs: Differs,
+        scopes: Sequence[Scope],
+        side_watches: Sequence[SideWatch],
+        kubernetes: Kubernetes,
+        readiness: Readiness,
     ) -> None:
         """Returns when a new term is needed."""
         header, expired = self.buffer.inventory.header, self.loss == LOG_EXPIRED
@@ -65,6 +72,8 @@ class Term:
                 reporter.run(),
                 self._check_log(),
                 self._follow(scopes, watches),
+                keep_publishing_warnings(differs, self.publisher, statement),
+                *(each.run(kubernetes, self.publisher, differs) for each in side_watches),
             )
         except asyncio.CancelledError:
             header.holder = None

@@ -13,6 +13,8 @@ MASK = "***"
 LOOKAHEAD = 1024
 # A label's key is a 253-character prefix, a slash and a 63-character name.
 LABEL_KEY_LIMIT = 317
+# Ray quotes up to 20,000 characters of a job's log.
+LONGEST_LOG = 32_768
 
 
 def masked(text: str) -> str:
@@ -35,6 +37,14 @@ def safe_text(text: str | None, limit: int = TEXT_LIMIT) -> str | None:
         searched += PASSWORD_END
     shown = _without(text[: limit - len(CUT_MARK)], find_credentials(searched))
     return clip(shown + CUT_MARK, limit)
+
+
+def safe_ends(text: str | None) -> str | None:
+    """For text that may quote a log. It is cut in the middle, as the error comes last."""
+    if not text or not TEXT_LIMIT < len(text) <= LONGEST_LOG:
+        return safe_text(text)
+    shown, half = masked(text), (TEXT_LIMIT - len(CUT_MARK)) // 2
+    return shown if len(shown) <= TEXT_LIMIT else shown[:half] + CUT_MARK + shown[-half:]
 
 
 @text_cache(1024)

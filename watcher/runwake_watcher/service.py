@@ -19,13 +19,15 @@ from runwake_runtime.logs import log
 from runwake_watcher import metrics
 from runwake_watcher.election import Election
 from runwake_watcher.engines import built_in_engines, built_in_schedulers
+from runwake_watcher.engines.contract import PODS
 from runwake_watcher.leader import open_term
 from runwake_watcher.mappings import load_engines
-from runwake_watcher.publish.diffing import PODS, all_differs
+from runwake_watcher.publish.diffing import Differs
 from runwake_watcher.publish.inventory import Holder
 from runwake_watcher.settings import WatcherSettings, lease_home
 from runwake_watcher.takeover import Takeover
 from runwake_watcher.watch.scopes import describe_scope, plan_scopes
+from runwake_watcher.watch.side_watches import plan_side_watches
 
 
 class Watcher:
@@ -103,13 +105,16 @@ class Watcher:
         async with open_term(settings.kafka, settings.cluster) as term:
             log.info("leading", remembered=len(term.buffer.inventory))
             term.buffer.inventory.header.holder = holder
-            differs = all_differs(term.buffer, self._engines, built_in_schedulers())
-            scopes = plan_scopes(differs, self._engines, settings.namespaces, settings.selector)
+            engines, namespaces = self._engines, settings.namespaces
+            messages = settings.termination_messages
+            differs = Differs(term.buffer, engines, built_in_schedulers(), messages)
+            scopes = plan_scopes(differs.all, engines, namespaces, settings.selector)
+            side_watches = plan_side_watches(differs, namespaces)
             self._readiness.complain("kubernetes", "starting")
             self._readiness.clear("publisher")
             metrics.LEADER.set(1)
             try:
-                await term.follow(scopes, self._kubernetes, self._readiness)
+                await term.follow(differs, scopes, side_watches, self._kubernetes, self._readiness)
             finally:
                 metrics.LEADER.set(0)
 

@@ -38,6 +38,7 @@ class WatcherSettings:
     namespaces: Sequence[str] = ()
     selector: str | None = None
     mappings: Sequence[Path] = ()
+    termination_messages: bool = True
     leader_election: bool = True
     lease_namespace: str | None = None
 

@@ -36,6 +36,9 @@ subjects:
 {{- $parts := splitList "." . }}
 {{- $reading = append $reading (dict "apiGroups" (list (rest $parts | join ".")) "resources" (list (first $parts)) "verbs" (list "get" "list" "watch")) }}
 {{- end }}
+{{- if not $watcher.namespaces }}
+{{- $reading = append $reading (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "list" "watch")) }}
+{{- end }}
 {{- range $watcher.namespaces | uniq | default (list "") }}
 {{- include "runwake.grant" (dict "to" $to "purpose" "read" "namespace" . "rules" $reading) }}
 {{- end }}

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from runwake_processor.findings import claims, clusters, pods, repeats
+from runwake_processor.findings import claims, clusters, pods, repeats, runs
 from runwake_processor.findings.inquiry import Inquiry
 from runwake_processor.findings.model import KINDS, Finding, Kind
 
@@ -12,8 +12,11 @@ RULES = [
     (clusters.stale_clusters, {"stale_cluster"}),
     (claims.absent_claims, {"stale_cache", "missing_volume"}),
     (pods.blocked_pods, {"stuck"}),
+    (pods.delayed_pods, {"stuck"}),
     (pods.lingering_pods, {"stuck"}),
-    (pods.lingering_runs, {"stuck"}),
+    (runs.refused_runs, {"stuck"}),
+    (runs.podless_runs, {"stuck"}),
+    (runs.lingering_runs, {"stuck"}),
     (repeats.repeated_work, {"repeated_work"}),
     (pods.leaked_pods, {"leaked_pod"}),
 ]

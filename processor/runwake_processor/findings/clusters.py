@@ -12,7 +12,11 @@ async def stale_clusters(inquiry: Inquiry) -> AsyncIterator[Finding]:
     """One run's view leaves these out, as it has its own `observation`."""
     for report in inquiry.reports.values():
         seen = observe(report, inquiry.now, inquiry.namespace)
-        if inquiry.run_uid or inquiry.cluster not in (None, report.name) or not seen.stale:
+        if (
+            inquiry.run_uids is not None
+            or inquiry.cluster not in (None, report.name)
+            or not seen.stale
+        ):
             continue
         silent = is_silent(report, inquiry.now)
         unread = [watch for watch in report.watches if watch.status in BLIND]

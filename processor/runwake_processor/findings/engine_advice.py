@@ -12,7 +12,7 @@ _DELETE_POD = "Delete it: `kubectl delete pod -n {namespace} {pod}`."
 class Advice:
     """Each of the first four is the remedy for a finding.
 
-    `queueing` holds the causes of a block that only mean that a pod waits for its turn.
+    `works_in_pods` says that a running run with no pod and no open task is doing nothing.
     `hides_cache_hits` says that a step which should make a claim can be served from the cache
     with no sign of it. `helper_pods` is a LIKE pattern for the names of pods that only such a run
     has; a run that has none, and whose cached steps have pods, gets `without_helper_pods`.
@@ -27,7 +27,7 @@ class Advice:
     )
     leaked_pod: str = _DELETE_POD
     held_run: str = "Its metadata.finalizers name the controller that holds it: check that it runs."
-    queueing: frozenset[str] = frozenset({"scheduling_gate"})
+    works_in_pods: bool = False
     hides_cache_hits: bool = False
     helper_pods: str | None = None
     without_helper_pods: "Advice | None" = None
@@ -35,7 +35,10 @@ class Advice:
 
 NEUTRAL = Advice()
 
+IN_PODS = Advice(works_in_pods=True)
+
 ARGO = Advice(
+    works_in_pods=True,
     stale_cache=(
         "Remove `memoize` from the step's template, delete its entry from the cache's ConfigMap, "
         "and submit the workflow again."
@@ -88,11 +91,15 @@ VOLCANO = Advice(
         "Volcano recreates a succeeded pod that is deleted from an unfinished job. Keep clean-up "
         "scripts and node scale-down away from those pods until the job has ended."
     ),
-    # Volcano creates a job's pods, and reports them unschedulable until its queue has room.
-    queueing=NEUTRAL.queueing | {"unschedulable", "insufficient_resources"},
+    works_in_pods=True,
+)
+
+RAY = Advice(
+    leaked_pod="Delete its RayCluster, and set `shutdownAfterJobFinishes: true` in future."
 )
 
 BY_ENGINE = {"argo": ARGO, "kubeflow": KUBEFLOW_V2, "flyte": FLYTE, "volcano": VOLCANO}
+BY_ENGINE |= {"ray": RAY} | dict.fromkeys(("job", "jobset", "pytorch", "spark", "trainer"), IN_PODS)
 HELPER_PODS = [each.helper_pods for each in BY_ENGINE.values() if each.helper_pods]
 
 

@@ -1,5 +1,6 @@
 """What every rule works from: one snapshot, one time, and what the watchers can see then."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Self
@@ -27,7 +28,7 @@ class Inquiry:
     now: datetime
     cluster: str | None = None
     namespace: str | None = None
-    run_uid: str | None = None
+    run_uids: Sequence[str] | None = None
 
     @classmethod
     async def begin(
@@ -35,10 +36,10 @@ class Inquiry:
         reader: Reader,
         cluster: str | None = None,
         namespace: str | None = None,
-        run_uid: str | None = None,
+        run_uids: Sequence[str] | None = None,
     ) -> Self:
         known = {report.name: report for report in await reports(reader)}
-        return cls(reader, known, datetime.now(UTC), cluster, namespace, run_uid)
+        return cls(reader, known, datetime.now(UTC), cluster, namespace, run_uids)
 
     async def rows(self, query: str, ago: timedelta, **parameters: object) -> list[Row]:
         """Rows about runs whose pods are in sight: what is unknown is never held against one."""
@@ -46,7 +47,7 @@ class Inquiry:
             QUERIES[query],
             cluster=self.cluster,
             namespace=self.namespace,
-            run_uid=self.run_uid,
+            run_uids=self.run_uids,
             time=self.now - ago,
             **parameters,
         )

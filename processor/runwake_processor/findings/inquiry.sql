@@ -3,12 +3,14 @@
 (
     SELECT uid AS run_uid, cluster, namespace, name AS run_name, engine, state AS run_state,
         created_at AS run_created_at, finished_at AS run_finished_at,
-        deletion_requested_at AS run_deletion_requested_at, deleted_at AS run_deleted_at
+        deletion_requested_at AS run_deletion_requested_at, deleted_at AS run_deleted_at,
+        coalesce(top_uid, uid) AS top_run_uid, reason AS run_reason, message AS run_message,
+        updated_at AS run_updated_at, refusal, queued, partial, task_counts
     FROM $schema.runs
     WHERE untracked IS NULL AND $visible(runs)
         AND (:cluster::text IS NULL OR cluster = :cluster)
         AND (:namespace::text IS NULL OR namespace = :namespace)
-        AND (:run_uid::text IS NULL OR uid = :run_uid)
+        AND (:run_uids::text[] IS NULL OR uid = ANY(:run_uids))
 ) AS run
 
 -- name: its_run
@@ -16,7 +18,7 @@
 -- know how few pods are unsettled, and would read every run. A pod that names a run of another
 -- namespace has none.
 CROSS JOIN LATERAL (
-    SELECT run_name, engine, run_state, run_created_at, run_finished_at
+    SELECT run_name, top_run_uid, engine, run_state, run_created_at, run_finished_at
     FROM $include(run)
     WHERE (run.run_uid, run.cluster, run.namespace)
         = (source.run_uid, source.cluster, source.namespace)
@@ -27,12 +29,12 @@ CROSS JOIN LATERAL (
 -- Those of the pods in the index pods_unsettled that were asked about.
 (
     SELECT run_uid, cluster, namespace, uid AS pod_uid, name AS pod, task_id, phase, node, message,
-        blocked_cause, blocked_detail, blocked_since, created_at, deletion_due_at
+        blocked_cause, blocked_detail, blocked_since, created_at, deletion_due_at, delay
     FROM $schema.pods
     WHERE deleted_at IS NULL AND untracked IS NULL
         AND (phase IN ('Pending', 'Running', 'Unknown') OR deletion_due_at IS NOT NULL)
         AND (:namespace::text IS NULL OR namespace = :namespace)
-        AND (:run_uid::text IS NULL OR run_uid = :run_uid)
+        AND (:run_uids::text[] IS NULL OR run_uid = ANY(:run_uids))
 )
 
 -- name: blocked
@@ -56,6 +58,64 @@ CROSS JOIN LATERAL (
 -- Pods that have been blocked since before :time, by anything but a claim that is gone.
 SELECT *, $include(task_name) FROM (SELECT * FROM $include(blocked)) AS found
 WHERE blocked_cause NOT IN ('missing_claim', 'terminating_claim') AND blocked_since < :time
+
+-- name: delayed_pods
+-- For each open run and sort of delay that began before :time, the pod that has waited longest.
+SELECT *, $include(task_name) FROM (
+    SELECT DISTINCT ON (run_uid, cluster, delay ->> 'cause')
+        *, count(*) OVER (PARTITION BY run_uid, cluster, delay ->> 'cause') AS pods
+    FROM $include(pod) AS source $include(its_run)
+    WHERE (delay ->> 'since')::timestamptz < :time AND run_finished_at IS NULL
+    ORDER BY run_uid, cluster, delay ->> 'cause', (delay ->> 'since')::timestamptz, pod
+) AS found
+
+-- name: refused_runs
+-- Open runs whose pod has been refused since before :time, by a warning or in the engine's words.
+SELECT DISTINCT ON (run_uid, cluster, cause) *, task_counts ? 'running' AS has_running_task
+FROM $include(run) CROSS JOIN LATERAL (
+    SELECT refusal ->> 'cause' AS cause, refusal ->> 'message' AS message,
+        (refusal ->> 'first_at')::timestamptz AS since, NULL AS task_id, NULL AS task_name
+    WHERE refusal IS NOT NULL
+    UNION ALL
+    SELECT run_reason, run_message, run_updated_at, NULL, NULL WHERE run_reason = ANY(:refusals)
+    UNION ALL
+    SELECT reason, message, (
+        SELECT max(time) FROM $schema.history
+        WHERE (run_uid, cluster, task_id) = (task.run_uid, task.cluster, task.id)
+    ), id, name
+    FROM (
+        SELECT * FROM $schema.tasks
+        WHERE (run_uid, cluster) = (run.run_uid, run.cluster) AND task_counts ? 'pending'
+            AND state = 'pending'
+            AND reason IN ('quota_exceeded', 'pod_security', 'creation_refused')
+        LIMIT 1
+    ) AS task
+) AS refused
+WHERE run_finished_at IS NULL AND run_deleted_at IS NULL AND run_state <> 'suspended'
+    AND since < :time
+ORDER BY run_uid, cluster, cause, since
+
+-- name: podless_runs
+-- Open runs that wait for nothing that can be seen, and in which nothing has happened since :time.
+SELECT * FROM (
+    SELECT *, greatest(
+        CASE WHEN run_state = 'pending' THEN run_created_at ELSE run_updated_at END,
+        (SELECT max(time) FROM $schema.history
+         WHERE (run_uid, cluster) = (run.run_uid, run.cluster) AND NOT backfill),
+        (SELECT max(CASE WHEN deleted_at IS NULL AND phase IN ('Pending', 'Running', 'Unknown')
+                         THEN 'infinity' ELSE coalesce(finished_at, 'infinity') END)
+         FROM $schema.pods WHERE (run_uid, cluster) = (run.run_uid, run.cluster)),
+        (SELECT max(coalesce(finished_at, 'infinity')) FROM $schema.runs AS child
+         WHERE (child.owner_uid, child.cluster) = (run.run_uid, run.cluster))
+    ) AS since
+    FROM $include(run)
+    WHERE run_finished_at IS NULL AND run_deleted_at IS NULL AND run_created_at < :time
+        AND run_state IN ('pending', 'running') AND NOT queued AND NOT partial AND refusal IS NULL
+        AND (run_reason IS NULL OR run_reason = 'submission_failed')
+        AND NOT task_counts ?| ARRAY['pending', 'running']
+    OFFSET 0
+) AS found
+WHERE since < :time
 
 -- name: lingering_pods
 -- Pods that should have been gone before :time.

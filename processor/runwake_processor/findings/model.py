@@ -21,7 +21,10 @@ class SortKey(NamedTuple):
 
 
 class Finding(Struct, kw_only=True):
-    """`id` stays the same for as long as the finding lasts. `since` is when its cause began."""
+    """`id` stays the same for as long as the finding lasts. `since` is when its cause began.
+
+    `top_run_uid` is the run's topmost ancestor, or the run itself.
+    """
 
     id: str
     kind: Kind
@@ -29,6 +32,7 @@ class Finding(Struct, kw_only=True):
     namespace: str | None = None
     run_uid: str | None = None
     run_name: str | None = None
+    top_run_uid: str | None = None
     engine: str | None = None
     task_id: str | None = None
     task_name: str | None = None
@@ -56,6 +60,7 @@ def about_run(
         namespace=row["namespace"],
         run_uid=row["run_uid"],
         run_name=row["run_name"],
+        top_run_uid=row["top_run_uid"],
         engine=row["engine"],
         task_id=row.get("task_id"),
         task_name=row.get("task_name"),

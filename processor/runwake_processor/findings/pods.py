@@ -1,17 +1,19 @@
-"""`stuck` and `leaked_pod`, which the passing of time raises with no further event."""
+"""`stuck` and `leaked_pod` for a pod, which the passing of time raises with no further event."""
 
 from collections.abc import AsyncIterator
 from datetime import timedelta
+
+import msgspec
 
 from runwake_processor.findings import remedies
 from runwake_processor.findings.engine_advice import advice_for
 from runwake_processor.findings.inquiry import SETTLING, Inquiry
 from runwake_processor.findings.model import Finding, Row, about_run, waiting_ones
-from runwake_processor.wording import span
+from runwake_processor.fold.pods import Delay
+from runwake_processor.wording import QUEUEING, block_in_words, delay_in_words, span
 
 PAST_GRACE = timedelta(seconds=15)
 PAST_GRACE_WITHOUT_CONTAINERS = timedelta(minutes=5)
-RUN_DELETION = timedelta(minutes=10)
 PAST_RUN_END = timedelta(minutes=5)
 
 
@@ -19,18 +21,40 @@ async def blocked_pods(inquiry: Inquiry) -> AsyncIterator[Finding]:
     for row in await inquiry.rows("blocked_pods", SETTLING):
         cause, detail, since = row["blocked_cause"], row["blocked_detail"], row["blocked_since"]
         block, waited = remedies.BLOCKS.get(cause, remedies.ANY_BLOCK), inquiry.now - since
-        if waited > block.patience and cause not in advice_for(row["engine"]).queueing:
-            aside = f" ({detail})" if detail else ""
+        if waited > block.patience and cause not in QUEUEING:
             yield about_run(
                 "stuck",
                 row,
                 f"{cause} {detail}",
                 since,
-                f"{waiting_ones(row)} blocked, for {span(waited)} now: {block.meaning}{aside}.",
-                block.remedy.format_map(row),
+                f"{waiting_ones(row)} blocked, for {span(waited)} now: "
+                f"{block_in_words(cause, detail)}.",
+                block.text.format_map(row),
                 cause=cause,
                 detail=detail,
                 message=row["message"],
+                pod=row["pod"],
+                pods=row["pods"],
+            )
+
+
+async def delayed_pods(inquiry: Inquiry) -> AsyncIterator[Finding]:
+    for row in await inquiry.rows("delayed_pods", SETTLING):
+        delay = msgspec.json.decode(row["delay"], type=Delay)
+        remedy, waited = remedies.DELAYS[delay.cause], inquiry.now - delay.since
+        if waited > remedy.patience:
+            doing = delay_in_words(delay.cause, delay.container, delay.ended)
+            yield about_run(
+                "stuck",
+                row,
+                delay.cause,
+                delay.since,
+                f"{_pod(row)} {doing}, for {span(waited)} now.",
+                remedy.text.format_map(row),
+                cause=delay.cause,
+                container=delay.container,
+                ended=delay.ended,
+                node=row["node"],
                 pod=row["pod"],
                 pods=row["pods"],
             )
@@ -54,20 +78,6 @@ async def lingering_pods(inquiry: Inquiry) -> AsyncIterator[Finding]:
                 node=row["node"],
                 phase=row["phase"],
             )
-
-
-async def lingering_runs(inquiry: Inquiry) -> AsyncIterator[Finding]:
-    for row in await inquiry.rows("lingering_runs", RUN_DELETION):
-        since = row["run_deletion_requested_at"]
-        yield about_run(
-            "stuck",
-            row,
-            "",
-            since,
-            f"The run is stuck terminating: it was deleted {span(inquiry.now - since)} ago.",
-            advice_for(row["engine"]).held_run.format_map(row),
-            cause="run_terminating",
-        )
 
 
 async def leaked_pods(inquiry: Inquiry) -> AsyncIterator[Finding]:

@@ -36,71 +36,71 @@ INCOMPLETE_RECORD = (
 UNREACHABLE_SERVER = "Restore the watcher's connection to the API server; its log has the error."
 
 
-class Block(NamedTuple):
-    """For how long a cause may last, what it means, and what ends it."""
+class Remedy(NamedTuple):
+    """For how long a cause may last, and what ends it."""
 
     patience: timedelta
-    meaning: str
-    remedy: str
+    text: str
 
 
-def _block(minutes: float, meaning: str, remedy: str) -> Block:
-    return Block(timedelta(minutes=minutes), meaning, remedy)
+def _after(minutes: float, text: str) -> Remedy:
+    return Remedy(timedelta(minutes=minutes), text)
 
 
 _DESCRIBE = "`kubectl describe pod -n {namespace} {pod}`"
-ANY_BLOCK = _block(30, "it can't be scheduled", f"Read the scheduler's reasons in {_DESCRIBE}.")
+_LOGS = "`kubectl logs -n {namespace} {pod} --all-containers"
+ANY_BLOCK = _after(30, f"Read the scheduler's reasons in {_DESCRIBE}.")
 BLOCKS = {
-    "invalid_image": _block(
-        0, "its image can never be pulled as named", "Correct the image, and start a new run."
+    "invalid_image": _after(0, "Correct the image, and start a new run."),
+    "lost_claim": _after(
+        0, "Restore the PersistentVolume, or delete the claim and create it again, empty."
     ),
-    "lost_claim": _block(
-        0,
-        "the volume behind its claim is gone",
-        "Restore the PersistentVolume, or delete the claim and create it again, empty.",
+    "config": _after(
+        2, f"Create the Secret, ConfigMap or key that {_DESCRIBE} names; the pod then starts."
     ),
-    "config": _block(
-        2,
-        "its container's configuration is incomplete",
-        f"Create the Secret, ConfigMap or key that {_DESCRIBE} names; the pod then starts.",
+    "container_error": _after(
+        2, f"Correct the command or mount that {_DESCRIBE} names, and start a new run."
     ),
-    "container_error": _block(
-        2,
-        "its container can't be started",
-        f"Correct the command or mount that {_DESCRIBE} names, and start a new run.",
+    "crash_loop": _after(2, f"Find the cause in {_LOGS} --previous`."),
+    "image_pull": _after(
+        5, "Push the image, or correct the pull secret; the pull is then retried."
     ),
-    "crash_loop": _block(
-        2,
-        "its container keeps crashing",
-        "Find the cause in `kubectl logs -n {namespace} {pod} --all-containers --previous`.",
+    "mount": _after(
+        5, f"Create what {_DESCRIBE} says is missing, or free the volume from its other node."
     ),
-    "image_pull": _block(
+    "sandbox": _after(5, "Check the network plugin and the container runtime on the node {node}."),
+    "device": _after(5, "Check the device's driver on the node {node}."),
+    "unbound_claim": _after(
+        10, "Read the provisioner's events in `kubectl describe pvc -n {namespace}`."
+    ),
+    "volume_placement": _after(
+        15, "Add a node in the volume's zone, or use a storage class with WaitForFirstConsumer."
+    ),
+    "node_selector": _after(15, "Add a node with those labels, or correct the selector."),
+    "taint": _after(15, "Give the task a toleration, or add an untainted node."),
+    "no_nodes": _after(15, "Uncordon a node, or add one."),
+    "pod_affinity": _after(30, "Add a node, or relax the affinity rules."),
+    "host_port": _after(30, "Add a node, or drop the hostPort."),
+    "insufficient_resources": _after(60, "Add capacity, or lower the task's resource requests."),
+}
+DELAYS = {
+    "sidecar": _after(
         5,
-        "its image can't be pulled",
-        "Push the image, or correct the pull secret; the pull is then retried.",
+        "If that container is a sidecar, make it an init container with `restartPolicy: Always`, "
+        "which Kubernetes stops when the work is done.",
     ),
-    "unbound_claim": _block(
-        10,
-        "its claim has no volume",
-        "Read the provisioner's events in `kubectl describe pvc -n {namespace}`.",
+    "creation": _after(15, f"Read the events in {_DESCRIBE}, and check the node {{node}}."),
+    "init": _after(30, f"See what it waits for in {_LOGS}`."),
+}
+REFUSALS = {
+    "pod_security": _after(0, "Give the pod the securityContext that the message asks for."),
+    "creation_refused": _after(
+        0.5, "Put right what the message names; the controller then retries."
     ),
-    "volume_placement": _block(
-        15,
-        "no node can attach its volumes",
-        "Add a node in the volume's zone, or use a storage class with WaitForFirstConsumer.",
-    ),
-    "node_selector": _block(
-        15, "no node matches its selector", "Add a node with those labels, or correct the selector."
-    ),
-    "taint": _block(
-        15, "it tolerates no node's taints", "Give the task a toleration, or add an untainted node."
-    ),
-    "no_nodes": _block(15, "no node takes pods", "Uncordon a node, or add one."),
-    "pod_affinity": _block(
-        30, "no node meets its affinity rules", "Add a node, or relax the affinity rules."
-    ),
-    "host_port": _block(30, "its host port is taken", "Add a node, or drop the hostPort."),
-    "insufficient_resources": _block(
-        60, "no node has room for it", "Add capacity, or lower the task's resource requests."
+    "quota_exceeded": _after(
+        0.5, "Lower the requests, or raise the quota: `kubectl describe quota -n {namespace}`."
     ),
 }
+NO_POD = _after(
+    10, "Check that the engine's controller runs, and read the run's events and its log."
+)

@@ -21,6 +21,7 @@ from runwake_schemas import (
     ScheduleEvent,
     TaskEvent,
     VolumeEvent,
+    WarningEvent,
 )
 
 Key = tuple[str, str]
@@ -60,6 +61,9 @@ class BatchFold:
         elif isinstance(event, RunEvent):
             run = self._run(event.subject, event.cluster)
             dropped = run.apply_run(event)
+        elif isinstance(event, WarningEvent):
+            run = self._run(event.runuid or event.subject, event.cluster)
+            dropped = run.apply_warning(event)
         elif isinstance(event, RollCallEvent):
             return self._call_roll(event)
         else:

@@ -8,10 +8,13 @@ Facts are stored, so fields are only ever added, with a default.
 """
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct
 
 from runwake_schemas import (
+    Blocked,
+    ClusterWarning,
     Coverage,
     Deletion,
     Envelope,
@@ -29,7 +32,10 @@ NEVER: Version = (-(2**31) - 1, 0)
 
 
 class Outcome(Struct, omit_defaults=True, frozen=True, gc=False):
-    """How a run or pod ended. `version` is that of the event which first showed it."""
+    """How a run or pod ended. `version` is that of the event which first showed it.
+
+    With `timing`, `at` is only when that was seen: late, or with no telling how long after.
+    """
 
     state: State
     reason: str
@@ -37,6 +43,9 @@ class Outcome(Struct, omit_defaults=True, frozen=True, gc=False):
     version: Version
     message: str | None = None
     exit_code: int | None = None
+    container: str | None = None
+    termination_message: str | None = None
+    timing: Literal["late", "unknown"] | None = None
 
 
 class ObjectFacts(Struct, omit_defaults=True, gc=False):
@@ -50,6 +59,8 @@ class ObjectFacts(Struct, omit_defaults=True, gc=False):
     deleted_at: datetime | None = None
     inferred: bool = False
     cluster_id: str | None = None
+    warning: ClusterWarning | None = None
+    warning_version: Version = NEVER
 
     def accept(self, event: Envelope, version: Version) -> bool:
         """Take in what every event says, unless this version or a newer one is known."""
@@ -72,7 +83,7 @@ class RunFacts(ObjectFacts):
 
     `reopened` has the version of each reopening. `blind` says that the last one came without its
     tasks, so the engine has not said which results it kept. `restarted_at` is the run's new start
-    time, if the engine gave it one.
+    time, if the engine gave it one. `started_at` is the earliest that it ever gave.
 
     `sequence` counts the run's changes. For `fold_version` and `rule_changes`, see versions.py.
     """
@@ -92,6 +103,7 @@ class RunFacts(ObjectFacts):
     reopened: tuple[Version, ...] = ()
     blind: bool = False
     restarted_at: datetime | None = None
+    started_at: datetime | None = None
     sequence: int = 0
     fold_version: int = 1
     rule_changes: tuple[str, ...] = ()
@@ -122,7 +134,11 @@ class TaskFacts(Struct, omit_defaults=True, gc=False):
 
 
 class PodFacts(ObjectFacts):
-    """`view.mark` outlives the labels that it was read from. `deletion` is the first request."""
+    """`view.mark` and `view.crash` outlive what they were read from.
+
+    `deletion` is the first request. `last_block` is the block that the pod never got past.
+    `preparing_since` is when its node began to create it, or went on after its init containers.
+    """
 
     view: Pod | None = None
     first_version: Version = NEVER
@@ -131,6 +147,8 @@ class PodFacts(ObjectFacts):
     blocked_since: datetime | None = None
     deletion: Deletion | None = None
     outcome: Outcome | None = None
+    last_block: Blocked | None = None
+    preparing_since: datetime | None = None
 
 
 class ScheduleFacts(ObjectFacts):

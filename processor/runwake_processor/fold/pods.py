@@ -7,15 +7,26 @@ deleted is terminated, whatever its exit code.
 from datetime import datetime
 from typing import Literal
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from runwake_processor.fold.facts import NEVER, Outcome, PodFacts
-from runwake_schemas import Blocked, Exit, Mark, Pod, PodEvent, State
+from runwake_schemas import (
+    KILL_CODES,
+    MADE_UP_EXIT,
+    Blocked,
+    ClusterWarning,
+    Exit,
+    Mark,
+    Pod,
+    PodEvent,
+    State,
+)
 
 Actionable = Literal["seen", "started", "outcome", "blocked", "restart", "deleting"]
 ACTIONABLE = frozenset({"seen", "started", "outcome", "blocked", "restart", "deleting"})
 
-KILL_CODES = (137, 143)
+KILL_REASONS = ("evicted", "deadline", "node_lost")
 STAGE_NOISE = {
     "created": "other",
     "scheduled": "scheduled",
@@ -25,15 +36,28 @@ STAGE_NOISE = {
 }
 
 
+class Delay(Struct):
+    """What a pod waits for that is no fault, unless it lasts.
+
+    `container` is the init container or sidecar that runs, and `ended` the one that it outlives.
+    """
+
+    cause: Literal["creation", "init", "sidecar"]
+    since: datetime
+    container: str | None = None
+    ended: str | None = None
+
+
 def merge_pod(facts: PodFacts, event: PodEvent) -> str:
     """Returns an Actionable word, or else the reason why the transition is dropped."""
-    before, view = facts.view, event.data
+    before, view, block_before = facts.view, event.data, _block(facts)
     first = facts.first_version == NEVER
     had_outcome, had_started, was_deleting = facts.outcome, facts.started, facts.deletion
     if first:
         facts.first_version = facts.version
     if view is not None:
         _take_view(facts, view, event)
+        _track_block(facts, block_before, event.time)
     if facts.outcome is None and facts.deleted_at:
         reason = (facts.view and facts.view.disruption) or (
             "vanished" if event.inferred and not facts.deletion else "deleted"
@@ -50,21 +74,59 @@ def merge_pod(facts: PodFacts, event: PodEvent) -> str:
         return "started"
     if facts.deletion and not was_deleting:
         return "deleting"
+    if not same_block(block_before, _block(facts)):
+        return "blocked"
     return _progress(before, view) if before and view else "other"
+
+
+def merge_pod_warning(facts: PodFacts, warning: ClusterWarning) -> str:
+    """Returns the same words. A warning counts only for a pod that is still being created."""
+    if facts.view is None or facts.outcome or not _is_being_created(facts.view):
+        return "after_outcome" if facts.outcome else "other"
+    before, facts.warning = _block(facts), warning
+    _track_block(facts, before, warning.first_at)
+    return "same_cause" if same_block(before, _block(facts)) else "blocked"
+
+
+def _is_being_created(view: Pod) -> bool:
+    return view.stage not in ("initializing", "started") and not (view.blocked or view.exit)
+
+
+def _block(facts: PodFacts) -> Blocked | None:
+    if warning := facts.warning:
+        return Blocked(warning.cause, None, warning.message)
+    return facts.view.blocked if facts.view else None
+
+
+def _track_block(facts: PodFacts, before: Blocked | None, time: datetime) -> None:
+    if block := _block(facts):
+        facts.last_block = block
+        if not same_block(before, block):
+            facts.blocked_since = time
+    elif facts.last_block or before:
+        facts.blocked_since = None
+        # A pod that is being ended stops showing what it waited for.
+        ending = facts.deletion or (facts.view and facts.view.exit)
+        got_past = facts.started and before is not None and before.cause != "crash_loop"
+        facts.last_block = facts.last_block or before if ending and not got_past else None
 
 
 def _take_view(facts: PodFacts, view: Pod, event: PodEvent) -> None:
     before = facts.view
     if before and before.mark and view.mark != before.mark:
         view = replace(view, mark=_merged_mark(before.mark, view.mark))
+    if before and before.crash and not view.crash:
+        view = replace(view, crash=before.crash)
     facts.view = view
+    if view.stage == "starting" and before and before.stage == "initializing":
+        facts.preparing_since = event.time
+    elif view.node and not (before and before.node and before.admitted_at == view.admitted_at):
+        facts.preparing_since = view.admitted_at or event.time
     if view.stage == "started":
         facts.started = True
         facts.started_at = facts.started_at or view.started_at
-    if view.blocked is None:
-        facts.blocked_since = None
-    elif before is None or not same_block(before.blocked, view.blocked):
-        facts.blocked_since = event.time
+    if facts.warning and not _is_being_created(view):
+        facts.warning = None
     if view.deletion:
         facts.deletion = facts.deletion or view.deletion
     elif view.exit is None and event.action != "DELETED":
@@ -74,6 +136,21 @@ def _take_view(facts: PodFacts, view: Pod, event: PodEvent) -> None:
             facts.outcome = None
     if view.exit and facts.outcome is None:
         facts.outcome = _outcome(facts, view, view.exit, before is None, event.time)
+    elif view.exit and facts.outcome and _is_explained_by(facts.outcome, view):
+        facts.outcome = replace(facts.outcome, reason=view.exit.reason, message=view.exit.message)
+
+
+def _is_explained_by(outcome: Outcome, view: Pod) -> bool:
+    """A kubelet may report the kill of a container first, and only then why it killed it."""
+    was_killed = outcome.state == "failed" and outcome.reason == "error"
+    # Events from before containers were named must fold as they did then.
+    return bool(
+        was_killed
+        and outcome.container
+        and view.exit
+        and view.exit.reason in KILL_REASONS
+        and not view.disruption
+    )
 
 
 def _merged_mark(before: Mark, now: Mark | None) -> Mark:
@@ -97,13 +174,16 @@ def _outcome(facts: PodFacts, view: Pod, end: Exit, first: bool, seen_at: dateti
         state = "terminated"
     elif facts.deletion and not _ended_before(facts.deletion.requested_at, end, first):
         state = "terminated"
-        if reason in ("completed", "error", "out_of_memory"):
+        if reason in ("completed", "error", "out_of_memory", MADE_UP_EXIT):
             reason = "deleted"
-    return Outcome(state, reason, end.finished_at or seen_at, facts.version, end.message, end.code)
+    at, words = end.finished_at or seen_at, end.termination_message
+    return Outcome(state, reason, at, facts.version, end.message, end.code, end.container, words)
 
 
 def _ended_before(requested_at: datetime, end: Exit, first_sight: bool) -> bool:
     """For an exit that is first seen on a pod that is being deleted."""
+    if end.reason == MADE_UP_EXIT:
+        return False
     if end.finished_at is None:
         return first_sight and end.code not in KILL_CODES
     # The kubelet's closing delete moves the time of the request to after the kill.
@@ -112,8 +192,6 @@ def _ended_before(requested_at: datetime, end: Exit, first_sight: bool) -> bool:
 
 
 def _progress(before: Pod, view: Pod) -> str:
-    if not same_block(before.blocked, view.blocked):
-        return "blocked"
     if view.restarts > before.restarts:
         return "restart"
     if view.stage != before.stage:
@@ -134,13 +212,26 @@ def pod_state(facts: PodFacts) -> tuple[State, str | None]:
         return facts.outcome.state, facts.outcome.reason
     if facts.untracked:
         return "untracked", facts.untracked
-    blocked = facts.view.blocked if facts.view else None
+    blocked = _block(facts)
     return "running" if facts.started else "pending", blocked.cause if blocked else None
 
 
 def pod_blocked(facts: PodFacts) -> Blocked | None:
     live = facts.outcome is None and facts.untracked is None
-    return facts.view.blocked if facts.view and live else None
+    return _block(facts) if live else None
+
+
+def pod_delay(facts: PodFacts) -> Delay | None:
+    view = facts.view
+    if view is None or facts.deletion or facts.deleted_at or facts.untracked:
+        return None
+    if straggler := view.straggler:
+        since = straggler.since or (facts.outcome.at if facts.outcome else created_at(facts))
+        return Delay("sidecar", since, straggler.container, straggler.ended)
+    if facts.started or facts.outcome or not view.node or _block(facts):
+        return None
+    since = facts.preparing_since or created_at(facts)
+    return Delay("init" if view.stage == "initializing" else "creation", since, view.init_container)
 
 
 def created_at(facts: PodFacts) -> datetime:

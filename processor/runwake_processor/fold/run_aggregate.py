@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Literal, TypeVar
 
 from msgspec.structs import replace
@@ -10,7 +11,14 @@ from xxhash import xxh3_128_hexdigest
 from runwake_processor.fold.attempts import Attempt, weigh_attempts
 from runwake_processor.fold.facts import PodFacts, RunFacts, TaskFacts
 from runwake_processor.fold.pod_assignment import PodAssignment, TaskAggregate, task_name
-from runwake_processor.fold.pods import ACTIONABLE, merge_pod, pod_blocked, pod_state
+from runwake_processor.fold.pods import (
+    ACTIONABLE,
+    created_at,
+    merge_pod,
+    merge_pod_warning,
+    pod_blocked,
+    pod_state,
+)
 from runwake_processor.fold.runs import RunContext, RunStatus, merge_run, run_context, run_status
 from runwake_processor.fold.tasks import TaskStatus, merge_task, task_status
 from runwake_processor.fold.triggers import (
@@ -23,15 +31,18 @@ from runwake_processor.fold.versions import FOLD_VERSION
 from runwake_schemas import (
     OUTCOMES,
     Change,
+    ClusterWarning,
     Envelope,
     PodEvent,
     RunEvent,
     State,
     TaskEvent,
     Trigger,
+    WarningEvent,
 )
 
 DUPLICATE = "duplicate"
+NO_POD_YET = datetime.min.replace(tzinfo=UTC)
 
 E = TypeVar("E", bound=Envelope)
 
@@ -56,6 +67,7 @@ class RunAggregate(PodAssignment):
         self.unsaved_pods: set[Attempt] = set()
         self.expelled_pods: set[str] = set()
         self._pod_namespaces: set[str] = set()
+        self._newest_pod_at = NO_POD_YET
 
     def __len__(self) -> int:
         return 1 + len(self.tasks) + len(self.pods)
@@ -72,6 +84,7 @@ class RunAggregate(PodAssignment):
         for pod in pods:
             attempt = self.pods[pod.uid] = Attempt(pod)
             self._pod_namespaces.add(pod.namespace)
+            self._newest_pod_at = max(self._newest_pod_at, created_at(pod))
             self.index(attempt)
             self.place(attempt, self.context.unmarked_pods)
         for task in list(self.tasks.values()):
@@ -154,6 +167,36 @@ class RunAggregate(PodAssignment):
             for other in self._move([attempt]):
                 if other.id != attempt.task_id:
                     self._update(other, event)
+        if transition == "seen":
+            self.unsaved_run |= self.refusal() is not None
+            self._newest_pod_at = max(self._newest_pod_at, created_at(attempt.facts))
+        return self._tell(event, attempt, state_before, transition)
+
+    def apply_warning(self, event: WarningEvent) -> str | None:
+        attempt = self.pods.get(event.subject)
+        facts = attempt.facts if attempt else self.facts if event.subject == self.uid else None
+        if facts is None:
+            return "other"
+        if event.version <= facts.warning_version:
+            return DUPLICATE
+        facts.warning_version = event.version
+        if attempt is None:
+            facts.warning, self.unsaved_run = event.data, True
+            return None
+        self.unsaved_pods.add(attempt)
+        state_before = pod_state(attempt.facts)[0]
+        return self._tell(
+            event, attempt, state_before, merge_pod_warning(attempt.facts, event.data)
+        )
+
+    def refusal(self) -> ClusterWarning | None:
+        """The run's last warning that a pod was not created, unless one was created since."""
+        warning = self.facts.warning if self.facts else None
+        return warning if warning and warning.last_at >= self._newest_pod_at else None
+
+    def _tell(
+        self, event: Envelope, attempt: Attempt, state_before: State, transition: str
+    ) -> str | None:
         if attempt.task_id is not None:
             told = self._update(self.tasks[attempt.task_id], event, attempt, transition)
         else:
@@ -254,7 +297,7 @@ class RunAggregate(PodAssignment):
             change.reason, change.message = now.reason, now.disagreement or now.message
 
     def _announce_pod(
-        self, event: PodEvent, attempt: Attempt, previous: State | None, transition: str
+        self, event: Envelope, attempt: Attempt, previous: State | None, transition: str
     ) -> bool:
         trigger = unclaimed_trigger(transition, attempt)
         if trigger is None or self.facts is None:

@@ -1,6 +1,7 @@
 """A run's state. It follows its engine, but an outcome stands until the run reopens."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,6 +12,8 @@ from runwake_schemas import OUTCOMES, Run, RunEvent, State, Version, clip
 
 DEFAULT_REASONS = {"succeeded": "completed", "failed": "error", "terminated": "stopped"}
 DELETIONS = ("deleted", "vanished")
+# A run that started this long before its object was created is a copy, as from a backup.
+CLOCK_SKEW = timedelta(minutes=1)
 
 
 class RunStatus(Struct, frozen=True, gc=False):
@@ -52,7 +55,7 @@ def merge_run(facts: RunFacts, event: RunEvent) -> None:
         facts.orphaning = view.orphaning or (facts.orphaning and facts.deletion_version is not None)
         facts.unreadable = view.unreadable
         if view.unreadable is None:
-            _follow_engine(facts, view, event.time)
+            _follow_engine(facts, view, event)
     if facts.view is None:
         kind = event.resource or "unknown"
         facts.view = view or Run(engine=UNKNOWN_ENGINE, kind=kind, state="pending")
@@ -61,11 +64,38 @@ def merge_run(facts: RunFacts, event: RunEvent) -> None:
         facts.deletion_requested_at = requested_at
         reason = "vanished" if event.inferred else "deleted"
         ended_at = requested_at or event.time
-        facts.outcome = facts.outcome or Outcome("terminated", reason, ended_at, facts.version)
+        late = requested_at is None and (event.late or event.inferred)
+        facts.outcome = facts.outcome or Outcome(
+            "terminated", reason, ended_at, facts.version, timing="late" if late else None
+        )
+    started_at, finished_at = run_span(facts, facts.view)
+    if started_at != facts.view.started_at or (facts.outcome and facts.outcome.at != finished_at):
+        facts.note("whole_span")
 
 
-def _follow_engine(facts: RunFacts, view: Run, seen_at: datetime) -> None:
-    facts.view = view
+def run_span(facts: RunFacts, view: Run) -> tuple[datetime | None, datetime | None]:
+    """From its first start to its end, which different clocks could put before that."""
+    start, end = facts.started_at or view.started_at, facts.outcome.at if facts.outcome else None
+    return start, max(start, end) if start and end else end
+
+
+def _end_of(
+    facts: RunFacts, view: Run, event: RunEvent, first_sight: bool
+) -> tuple[datetime, Literal["late", "unknown"] | None]:
+    start, end = view.started_at, view.finished_at
+    if end and not (start and end < start):
+        return end, None
+    if end:  # Spark leaves the end of an earlier try.
+        facts.note("whole_span")
+    is_copy = start and view.created_at and view.created_at - start > CLOCK_SKEW
+    return event.time, "unknown" if first_sight or is_copy else "late" if event.late else None
+
+
+def _follow_engine(facts: RunFacts, view: Run, event: RunEvent) -> None:
+    before, facts.view = facts.view, view
+    if view.started_at != facts.started_at:
+        starts = (facts.started_at, before.started_at if before else None, view.started_at)
+        facts.started_at = min(filter(None, starts), default=None)
     facts.task_per_pod |= view.unmarked_pods == "task_each"
     finished = view.state in OUTCOMES
     if _reopens(facts, view):
@@ -85,8 +115,10 @@ def _follow_engine(facts: RunFacts, view: Run, seen_at: datetime) -> None:
         elif not finished:
             facts.stop_version = None
         if finished and not _deleted_first(view):
-            ended_at = view.finished_at or seen_at
-            facts.outcome = Outcome(view.state, reason, ended_at, facts.version, view.message)
+            at, timing = _end_of(facts, view, event, before is None)
+            facts.outcome = Outcome(
+                view.state, reason, at, facts.version, view.message, timing=timing
+            )
             facts.outcome_started_at = view.started_at
     elif finished and outcome.reason not in DELETIONS:
         if view.state == outcome.state:

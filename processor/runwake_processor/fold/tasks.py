@@ -14,9 +14,18 @@ from msgspec import Struct
 
 from runwake_processor.fold.attempts import Attempt, Standing
 from runwake_processor.fold.facts import Outcome, TaskFacts
-from runwake_processor.fold.pods import KILL_CODES, pod_blocked, pod_state
+from runwake_processor.fold.pods import pod_blocked, pod_state
 from runwake_processor.fold.runs import DELETIONS, RunContext, contrary_verdict
-from runwake_schemas import OUTCOMES, Blocked, State, Task, TaskEvent, Version
+from runwake_schemas import (
+    KILL_CODES,
+    MADE_UP_EXIT,
+    OUTCOMES,
+    Blocked,
+    State,
+    Task,
+    TaskEvent,
+    Version,
+)
 
 
 class TaskStatus(Struct, gc=False):
@@ -133,7 +142,7 @@ def _by_verdict(
     finished_at = last.at if last else view.finished_at
     if asked and not _failed_by_itself(facts, standing.newest, asked):
         return TaskStatus("terminated", _end_reason(run), view.message, finished_at)
-    if last and last.state != "succeeded" and last.reason != "error":
+    if last and last.state != "succeeded" and last.reason not in ("error", MADE_UP_EXIT):
         reason = last.reason if last.reason not in DELETIONS else view.reason or "pod_deleted"
     else:
         reason = view.reason or ("rejected" if last and last.state == "succeeded" else "error")
@@ -167,7 +176,8 @@ def _failed_by_itself(facts: TaskFacts, newest: Attempt | None, asked: Version) 
 
 
 def _killed(outcome: Outcome) -> bool:
-    return outcome.reason == "error" and outcome.exit_code in KILL_CODES
+    by_signal = outcome.reason == "error" and outcome.exit_code in KILL_CODES
+    return by_signal or outcome.reason == MADE_UP_EXIT
 
 
 def _by_pods(
@@ -200,7 +210,10 @@ def _by_outcome(outcome: Outcome, attempt: Attempt, run: RunContext) -> TaskStat
         return TaskStatus("failed", "rejected", None, outcome.at, run.outcome is None)
     state, reason = outcome.state, outcome.reason
     if state == "terminated":
-        end = run.outcome
+        end, crash = run.outcome, attempt.facts.view.crash if attempt.facts.view else None
+        if end and end.reason == "retries_exhausted" and reason == "deleted" and crash:
+            # The controller deletes a pod whose container has been restarted too often.
+            return TaskStatus("failed", crash.reason, crash.message, outcome.at)
         if (
             end
             and reason in DELETIONS

@@ -1,7 +1,7 @@
 """Which differences are worth a change, and what to call them."""
 
 from runwake_processor.fold.attempts import Attempt
-from runwake_processor.fold.pods import same_block
+from runwake_processor.fold.pods import pod_blocked, same_block
 from runwake_processor.fold.runs import RunStatus
 from runwake_processor.fold.tasks import TaskStatus
 from runwake_schemas import OUTCOMES, Trigger
@@ -52,7 +52,7 @@ def unclaimed_trigger(transition: str, attempt: Attempt) -> Trigger | None:
     if pod.outcome:
         ended_now = transition in ("seen", "outcome")
         return "state" if ended_now and pod.outcome.state == "failed" else None
-    blocked = pod.view is not None and pod.view.blocked is not None
+    blocked = pod_blocked(pod) is not None
     if transition == "blocked" or (transition == "seen" and blocked):
         return "blocked" if blocked else "unblocked"
     return None

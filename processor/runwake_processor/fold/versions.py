@@ -32,13 +32,17 @@ RULE_CHANGES = {
     "restated": RuleChange(2, {"runs": ("updated_at",), "history": ("backfill",)}),
     # A run that a restore of the cluster brings back finished is no longer one that was deleted.
     "undeleted": RuleChange(2, {"runs": ANY, "tasks": ANY, "pods": ANY, "history": ANY}),
+    # A run spans all its tries, and does not end before it starts.
+    "whole_span": RuleChange(2, {"runs": ("started_at", "finished_at"), "tasks": ("finished_at",)}),
 }
+# No run needs to note these: an older fold left them empty in every one.
+ADDED_COLUMNS = RuleChange(2, {"runs": ("end_timing",), "pods": ("last_block", "delay")})
 
 
 def may_differ(stored_version: int, noted: Iterable[str], table: str, column: str) -> bool:
     allowed = (
         change.columns.get(table, ())
-        for change in map(RULE_CHANGES.__getitem__, noted)
+        for change in (ADDED_COLUMNS, *map(RULE_CHANGES.__getitem__, noted))
         if change.version > stored_version
     )
     return any(columns == ANY or column in columns for columns in allowed)

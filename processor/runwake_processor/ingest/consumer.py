@@ -37,7 +37,7 @@ from runwake_processor.store.positions import (
     read_positions,
 )
 from runwake_processor.store.session import Session, open_session
-from runwake_processor.store.writer import Writer
+from runwake_processor.store.writer import Tally, Writer
 from runwake_runtime.errors import OutageError, UserError
 from runwake_runtime.health import Readiness
 from runwake_runtime.kafka.client import Kafka
@@ -70,7 +70,7 @@ class _Assignment(ConsumerRebalanceListener):  # type: ignore[misc]
 
 class Ingestion:
     """`take_over` makes the database a processor's, where a replay may have written it. It is
-    told whether lost events are accepted. `on_changes` follows each commit with changes.
+    told whether lost events are accepted. `on_commit` follows each batch that is written.
     """
 
     def __init__(
@@ -80,11 +80,11 @@ class Ingestion:
         readiness: Readiness,
         accept_loss: bool,
         take_over: Callable[[Session, bool], Awaitable[None]],
-        on_changes: Callable[[], None],
+        on_commit: Callable[[Tally], None],
     ) -> None:
         self._kafka, self._database, self._readiness = kafka, database, readiness
         self._accept_loss = accept_loss
-        self._take_over, self._on_changes = take_over, on_changes
+        self._take_over, self._on_commit = take_over, on_commit
         self._identity = ""
         self.partitions: list[TopicPartition] = []
 
@@ -206,8 +206,7 @@ class Ingestion:
         metrics.count(tally)
         if tally.unreadable:
             log.warning("unreadable records; see `runwake dead-letters`", count=tally.unreadable)
-        if tally.changes:
-            self._on_changes()
+        self._on_commit(tally)
 
     async def _check(self, consumer: AIOKafkaConsumer, writer: Writer, *, busy: bool) -> None:
         """An idle consumer would notice neither an outage nor a restored database."""

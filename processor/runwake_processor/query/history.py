@@ -65,6 +65,7 @@ async def run_at(reader: Reader, run: Run, at: datetime) -> Run:
         deletion_requested_at=by_then(run.deletion_requested_at, at),
         deleted_at=by_then(run.deleted_at, at),
         updated_at=by_then(run.updated_at, at) or last.time,
+        refusal=run.refusal if run.refusal and by_then(run.refusal.since, at) else None,
     )
     if last is entries[-1]:
         return run.timed(at)
@@ -80,6 +81,7 @@ async def run_at(reader: Reader, run: Run, at: datetime) -> Run:
         message=last.message,
         attempt=last.run_attempt,
         finished_at=ended_at,
+        seen_late=run.seen_late and last.state in OUTCOMES and last.run_attempt == run.attempt,
         phase=None,
         disagreement=disagreements[-1] if disagreements else None,
         unreadable=last.message if last.reason == "unreadable" else None,

@@ -1,18 +1,20 @@
 """Lists and counts of runs, and finding one. A run that may not be seen does not exist."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Literal, get_args
 
 from msgspec import Struct, structs
 
+from runwake_processor.fold.batch import Key
 from runwake_processor.query.errors import only_one
 from runwake_processor.query.observation import Observation, observations
 from runwake_processor.query.paging import Page, Paging
 from runwake_processor.query.reader import Reader
 from runwake_processor.query.views import Run
-from runwake_processor.store.queries import load_queries
+from runwake_processor.store.queries import key_columns, load_queries
 from runwake_schemas import RunState, Time
 
 QUERIES = load_queries(__file__)
@@ -40,10 +42,12 @@ class RunFilter:
     namespace: str | None
     uid: str | None
     name: str | None
+    display_name: str | None
     search: str | None
     engine: str | None
     states: list[str] | None
     reason: str | None
+    cause: str | None
     labels: str | None
     label_keys: list[str] | None
     engine_run_id: str | None
@@ -52,6 +56,7 @@ class RunFilter:
     since: datetime | None
     until: datetime | None
     deleted: bool | None
+    top: bool | None
     pair: str | None = None
 
 
@@ -89,6 +94,10 @@ async def find_run(reader: Reader, uid: str, cluster: str | None) -> Run:
     """Call this before reading anything by a run's uid: it is what checks access."""
     found = await reader.all(Run, QUERIES["by_uid"], uid=uid, cluster=cluster or None)
     return only_one(found, "run", uid)
+
+
+async def with_descendants(reader: Reader, keys: Sequence[Key]) -> list[Run]:
+    return await reader.all(Run, QUERIES["families"], **key_columns(keys))
 
 
 async def parent_of(reader: Reader, run: Run) -> Run | None:

@@ -1,11 +1,19 @@
+-- name: columns
+-- Those of a run's view that depend on no other run.
+uid, cluster, namespace, name, display_name, engine, kind, engine_run_id, state, reason, phase,
+message, disagreement, attempt, labels, partial, unreadable, untracked, created_at, started_at,
+deletion_requested_at, deleted_at, updated_at, queued, role, requested_by, with_namespace,
+CASE WHEN end_timing IS DISTINCT FROM 'unknown' THEN finished_at END AS finished_at,
+end_timing IS NOT NULL OR reason IS NOT DISTINCT FROM 'vanished' AS seen_late,
+refusal || jsonb_build_object('since', refusal -> 'first_at') AS refusal,
+CASE WHEN owner_uid IS NOT NULL
+     THEN json_build_object('kind', owner_kind, 'name', owner_name, 'uid', owner_uid)
+END AS owner
+
 -- name: visible
--- The runs that the caller may see. Every query of runs starts here.
-SELECT uid, cluster, namespace, name, display_name, engine, kind, engine_run_id, state, reason,
-       phase, message, disagreement, attempt, labels, partial, unreadable, untracked, task_counts,
-       created_at, started_at, finished_at, deletion_requested_at, deleted_at, updated_at,
-       CASE WHEN owner_uid IS NOT NULL
-            THEN json_build_object('kind', owner_kind, 'name', owner_name, 'uid', owner_uid)
-       END AS owner
+-- The runs that the caller may see. A stored cause is left out if the run has since moved on.
+SELECT $include(columns), coalesce(family_task_counts, task_counts) AS task_counts,
+       CASE WHEN cause ->> 'state' = state THEN cause END AS cause
 FROM $schema.runs WHERE $visible(runs)
 
 -- name: filters
@@ -14,6 +22,7 @@ AND (:cluster::text IS NULL OR cluster = :cluster)
 AND (:namespace::text IS NULL OR namespace = :namespace)
 AND (:uid::text IS NULL OR uid = :uid)
 AND (:name::text IS NULL OR name = :name)
+AND (:display_name::text IS NULL OR display_name = :display_name)
 AND (:search::text IS NULL OR name || ' ' || coalesce(display_name, '') || ' ' ILIKE :search)
 -- Changes no result. It lets the trigram index serve a search for only two letters.
 AND (:pair::text IS NULL OR display_name ~ '[^ -~]'
@@ -23,6 +32,7 @@ AND CASE WHEN :states::text[] IS NULL THEN true
          WHEN cardinality(:states) = 1 THEN state = (:states)[1]
          ELSE state = ANY(:states) END
 AND (:reason::text IS NULL OR reason = :reason)
+AND (:cause::text IS NULL OR cause_reason = :cause)
 AND (:labels::jsonpath IS NULL OR labels @@ :labels)
 AND (:label_keys::text[] IS NULL OR labels ?& :label_keys)
 AND (:engine_run_id::text IS NULL OR engine_run_id = :engine_run_id)
@@ -42,10 +52,22 @@ AND CASE WHEN :deleted::boolean IS NULL THEN true
          WHEN :deleted THEN deleted_at IS NOT NULL
          ELSE deleted_at IS NULL END
 
+-- name: is_top
+-- The explainer has not yet marked a run that is only moments old.
+top_uid IS NULL AND (owner_uid IS NULL OR NOT EXISTS (
+    SELECT FROM $schema.runs AS parent
+    WHERE (parent.uid, parent.cluster, parent.namespace)
+        = (runs.owner_uid, runs.cluster, runs.namespace) AND parent.uid <> runs.uid
+    -- Keeps this a look-up for each run of the page.
+    OFFSET 0
+))
+
 -- name: list
 -- Newest first. Where many rows must be sorted, only their keys are.
 $include(visible) AND ctid = ANY(ARRAY(
     SELECT ctid FROM $schema.runs WHERE $visible(runs) $include(filters)
+    AND CASE WHEN :top::boolean IS NULL THEN true
+             WHEN :top THEN $include(is_top) ELSE NOT ($include(is_top)) END
     AND (:after_uid::text IS NULL
          OR (created_at, uid, cluster) < (:after_created_at, :after_uid, :after_cluster))
     ORDER BY created_at DESC, uid DESC, cluster DESC LIMIT :limit
@@ -63,8 +85,15 @@ ORDER BY created_at DESC OFFSET 5000 LIMIT 1
 SET LOCAL enable_indexscan = off
 
 -- name: counts
--- How many runs of that list are in each state.
-SELECT state, count(*) FROM $schema.runs WHERE $visible(runs) $include(filters) GROUP BY state
+-- How many runs of that list are in each state. Both halves can be read from an index alone.
+SELECT state, sum(runs)::bigint FROM (
+    SELECT state, count(*) AS runs FROM $schema.runs
+    WHERE :top::boolean IS NOT false AND $visible(runs) $include(filters) GROUP BY state
+    UNION ALL
+    SELECT state, CASE WHEN :top THEN -count(*) ELSE count(*) END FROM $schema.runs
+    WHERE :top IS NOT NULL AND top_uid IS NOT NULL AND $visible(runs) $include(filters)
+    GROUP BY state
+) AS halves GROUP BY state
 
 -- name: by_uid
 -- More than one only where a cluster was cloned or recorded under two names.
@@ -79,6 +108,25 @@ $include(visible) AND uid = :uid AND cluster = :cluster AND namespace = :namespa
 -- The newest runs that this one started.
 $include(visible) AND owner_uid = :uid AND cluster = :cluster AND namespace = :namespace
 ORDER BY created_at DESC LIMIT :limit
+
+-- name: families
+-- Some runs and their descendants, each with its own task counts.
+WITH RECURSIVE member AS (
+    SELECT runs.uid, runs.cluster, namespace
+    FROM unnest(:uids::text[], :clusters::text[]) AS wanted (uid, cluster)
+    JOIN $schema.runs USING (uid, cluster)
+    UNION
+    SELECT child.* FROM member CROSS JOIN LATERAL (
+        SELECT uid, cluster, namespace FROM $schema.runs
+        WHERE owner_uid = member.uid AND cluster = member.cluster AND namespace = member.namespace
+        ORDER BY created_at DESC LIMIT 5000
+    ) AS child
+)
+SELECT run.* FROM (SELECT * FROM member LIMIT cardinality(:uids) + 20000) AS member
+CROSS JOIN LATERAL (
+    SELECT $include(columns), task_counts FROM $schema.runs
+    WHERE uid = member.uid AND cluster = member.cluster AND $visible(runs) OFFSET 0
+) AS run
 
 -- name: same_engine_run
 -- The other objects that the engine counts as this run, such as its retries.

@@ -1,11 +1,11 @@
 -- name: standing
--- A run's tasks as they stand now, or as their last change up to a time left them. What history
+-- The tasks of `run` as they stand now, or as their last change up to a time left them. What history
 -- does not hold is taken from the present only if nothing has happened since.
 SELECT id, name, group_path AS "group", state, reason, phase, message, provisional, disagreement,
        repeats, cached, made_claims, blocked_cause, blocked_detail, blocked_message,
-       blocked_since, started_at, finished_at
+       blocked_since, started_at, finished_at, compiled_name, role
 FROM $schema.tasks
-WHERE :at::timestamptz IS NULL AND run_uid = :uid AND cluster = :cluster
+WHERE :at::timestamptz IS NULL AND run_uid = run.uid AND cluster = run.cluster
 UNION ALL
 SELECT past.task_id, coalesce(tasks.name, past.task_name), tasks.group_path, past.state,
        past.reason,
@@ -19,7 +19,8 @@ SELECT past.task_id, coalesce(tasks.name, past.task_name), tasks.group_path, pas
        CASE WHEN past.state = 'succeeded' THEN tasks.made_claims END,
        past.blocked_cause, past.blocked_detail, past.message, past.blocked_since,
        CASE WHEN past.state <> 'pending' AND tasks.started_at <= :at THEN tasks.started_at END,
-       CASE WHEN past.is_outcome THEN least(tasks.finished_at, past.entered_at) END
+       CASE WHEN past.is_outcome THEN least(tasks.finished_at, past.entered_at) END,
+       tasks.compiled_name, tasks.role
 FROM (
     SELECT DISTINCT ON (task_id) *,
            state IN ('succeeded', 'failed', 'skipped', 'terminated') AS is_outcome,
@@ -29,47 +30,69 @@ FROM (
                AS blocked_since,
            bool_or(time <= :at AND trigger = 'repeat') OVER task AS repeated
     FROM $schema.history
-    WHERE run_uid = :uid AND cluster = :cluster AND subject = 'task'
+    WHERE run_uid = run.uid AND cluster = run.cluster AND subject = 'task'
     WINDOW task AS (PARTITION BY task_id)
     ORDER BY task_id, time <= :at DESC, sequence DESC
 ) past
 LEFT JOIN $schema.tasks
-       ON tasks.run_uid = :uid AND tasks.cluster = :cluster AND tasks.id = past.task_id
+       ON tasks.run_uid = run.uid AND tasks.cluster = run.cluster AND tasks.id = past.task_id
 WHERE :at IS NOT NULL AND past.time <= :at
 
--- name: tasks
--- The same, in the shape of the view.
-SELECT id, name, "group", state, reason, phase, message, provisional, disagreement, repeats,
-       cached, coalesce(made_claims, '[]') AS made_claims, started_at, finished_at,
-       CASE WHEN blocked_cause IS NOT NULL THEN json_build_object(
-           'cause', blocked_cause, 'detail', blocked_detail, 'message', blocked_message,
-           'since', blocked_since
-       ) END AS blocked
-FROM ($include(standing)) standing
+-- name: one_run
+-- The run that was asked for.
+(SELECT :uid::text AS uid, :cluster::text AS cluster, :namespace::text AS namespace) AS run
+
+-- name: many_runs
+-- The runs that were asked for.
+unnest(:uids::text[], :clusters::text[], :namespaces::text[]) AS run (uid, cluster, namespace)
+
+-- name: task_view
+-- The columns of a row of `standing`, in the shape of the view.
+id, name, "group", state, reason, phase, message, provisional, disagreement, repeats, cached,
+coalesce(made_claims, '[]') AS made_claims, started_at, finished_at, compiled_name, role,
+CASE WHEN blocked_cause IS NOT NULL THEN json_build_object(
+    'cause', blocked_cause, 'detail', blocked_detail, 'message', blocked_message,
+    'since', blocked_since
+) END AS blocked
 
 -- name: list
 -- By id, which never changes, so paging through a live run misses no task that it had.
-$include(tasks)
+SELECT $include(task_view) FROM $include(one_run), LATERAL ($include(standing)) AS standing
 WHERE (:states::text[] IS NULL OR state = ANY(:states))
-  AND (:name::text IS NULL OR name = :name)
+  AND (:name::text IS NULL OR :name IN (name, compiled_name))
   AND (:after_id::text IS NULL OR id > :after_id)
 ORDER BY id LIMIT :limit
 
 -- name: counts
 -- How many tasks are in each state.
-SELECT state, count(*) FROM ($include(standing)) standing GROUP BY state
+SELECT state, count(*) FROM $include(one_run), LATERAL ($include(standing)) AS standing
+GROUP BY state
 
--- name: troubled
--- The tasks that may explain a run's state, the most telling first.
-$include(tasks)
-WHERE state = 'failed' OR blocked_cause IS NOT NULL OR repeats > 0 OR disagreement IS NOT NULL
-   OR (state = 'terminated' AND reason NOT IN ('run_ended', 'cancelled', 'stopped'))
-ORDER BY CASE WHEN :ended THEN state = 'failed' ELSE blocked_cause IS NOT NULL END DESC,
-         state = 'terminated' DESC, coalesce(finished_at, blocked_since), id
-LIMIT 1
+-- name: telling
+-- The tasks that may explain each run: of every sort, the first and the last few to end.
+SELECT run.uid, run.cluster, to_json(task) FROM $include(many_runs) CROSS JOIN LATERAL (
+    SELECT $include(task_view) FROM (
+        SELECT *, row_number() OVER sort AS place, count(*) OVER sort AS alike FROM (
+            SELECT *, id IN (
+                SELECT task_id FROM $schema.pods
+                WHERE run_uid = run.uid AND cluster = run.cluster AND task_id IS NOT NULL
+                  AND (crash IS NOT NULL OR last_block IS NOT NULL OR delay ->> 'cause' = 'sidecar')
+            ) AS has_odd_pod
+            FROM ($include(standing)) AS standing
+        ) AS marked
+        WHERE state NOT IN ('succeeded', 'skipped') OR repeats > 0 OR disagreement IS NOT NULL
+           OR has_odd_pod
+        WINDOW sort AS (
+            PARTITION BY state, reason, role, has_odd_pod, repeats > 0
+            ORDER BY coalesce(finished_at, blocked_since, started_at), id
+            ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING
+        )
+    ) AS ranked
+    WHERE place <= 2 OR ((place <= 16 OR place > alike - 16) AND (state = 'failed' OR has_odd_pod))
+) AS task
 
 -- name: pod_rows
--- A run's pods that existed by a time. Version 1 of the fold also stored other namespaces' pods.
+-- The pods of `run` that existed by a time. Version 1 of the fold also stored other namespaces'.
 SELECT {columns}, coalesce(claims, '[]') AS claims,
        CASE WHEN deleted_at IS NULL AND untracked IS NULL THEN deletion_due_at END
            AS terminating_since,
@@ -78,14 +101,21 @@ SELECT {columns}, coalesce(claims, '[]') AS claims,
            'since', blocked_since
        ) END AS blocked
 FROM $schema.pods
-WHERE run_uid = :uid AND cluster = :cluster AND namespace = :namespace
+WHERE run_uid = run.uid AND cluster = run.cluster AND namespace = run.namespace
   AND (:at::timestamptz IS NULL OR created_at <= :at)
 
 -- name: attempts
 -- The pods of some tasks.
-$include(pod_rows) AND task_id = ANY(:task_ids) ORDER BY task_id, attempt
+SELECT run.uid, run.cluster, to_json(pod) FROM $include(many_runs) CROSS JOIN LATERAL (
+    $include(pod_rows) AND task_id = ANY(:task_ids) ORDER BY task_id, attempt
+) AS pod
 
 -- name: unclaimed
--- The pods that belong to no task, those in trouble first.
-$include(pod_rows) AND task_id IS NULL
-ORDER BY state = 'failed' OR blocked_cause IS NOT NULL DESC, created_at, uid LIMIT :limit
+-- The pods that belong to no task. The last to be in trouble come first.
+SELECT run.uid, run.cluster, to_json(pod) FROM $include(many_runs) CROSS JOIN LATERAL (
+    $include(pod_rows) AND task_id IS NULL AND (:succeeded_too OR state <> 'succeeded')
+    ORDER BY CASE WHEN crash IS NOT NULL OR last_block IS NOT NULL OR blocked_cause IS NOT NULL
+                       OR reason NOT IN ('completed', 'deleted')
+                  THEN coalesce(finished_at, 'infinity') END DESC NULLS LAST, created_at, uid
+    LIMIT 100
+) AS pod

@@ -5,7 +5,8 @@ from typing import Self
 
 from msgspec import Struct
 
-from runwake_schemas import RunState, TaskState
+from runwake_processor.fold.pods import Delay
+from runwake_schemas import Exit, Role, RunState, TaskState
 
 
 class Owner(Struct):
@@ -14,10 +15,29 @@ class Owner(Struct):
     uid: str
 
 
+class Blocked(Struct):
+    """Why there is no progress. Where the cause is a volume claim, `detail` is its name."""
+
+    cause: str
+    detail: str | None = None
+    message: str | None = None
+    since: datetime | None = None
+
+
+class BriefCause(Struct):
+    """`summary` is the answer. `reason` is the root cause, and is null while nothing is wrong."""
+
+    kind: str
+    reason: str | None
+    summary: str
+
+
 class Run(Struct, kw_only=True):
     """`phase` is the engine's own word. `deleted_at` is null while the object exists.
 
     `duration_seconds` counts from its start or, as not every engine gives one, from its creation.
+    With `seen_late` it is null, and the run ended before `finished_at`, if that is known at all.
+    `task_counts` include its descendants'. `refusal` says why its last pod was not created.
     """
 
     uid: str
@@ -47,31 +67,34 @@ class Run(Struct, kw_only=True):
     deleted_at: datetime | None
     updated_at: datetime
     duration_seconds: int | None = None
+    seen_late: bool = False
+    cause: BriefCause | None = None
+    refusal: Blocked | None = None
+    queued: bool = False
+    role: Role | None = None
+    requested_by: str | None = None
+    with_namespace: bool = False
 
     def __post_init__(self) -> None:
         self.timed(datetime.now(UTC))
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.uid, self.cluster
+
     def timed(self, now: datetime) -> Self:
-        end = self.finished_at or (None if self.state == "untracked" else now)
+        end = None if self.seen_late or self.state == "untracked" else self.finished_at or now
         start = self.started_at or self.created_at
         self.duration_seconds = max(0, round((end - start).total_seconds())) if end else None
         return self
-
-
-class Blocked(Struct):
-    """Why there is no progress. Where the cause is a volume claim, `detail` is its name."""
-
-    cause: str
-    detail: str | None
-    message: str | None
-    since: datetime | None
 
 
 class Pod(Struct, kw_only=True):
     """An attempt at a task. A `repeat` came after a success that stands.
 
     `terminating_since` is set while a pod outlives its deletion: the time its grace ran out,
-    or will.
+    or will. `container` is the one whose failure ended it, and `crash` is a container's failure
+    that did not. `last_block` is the block that it never got past.
     """
 
     uid: str
@@ -93,6 +116,11 @@ class Pod(Struct, kw_only=True):
     finished_at: datetime | None
     terminating_since: datetime | None
     deleted_at: datetime | None
+    container: str | None = None
+    termination_message: str | None = None
+    crash: Exit | None = None
+    last_block: Blocked | None = None
+    delay: Delay | None = None
 
 
 class Task(Struct, kw_only=True):
@@ -113,6 +141,8 @@ class Task(Struct, kw_only=True):
     blocked: Blocked | None
     started_at: datetime | None
     finished_at: datetime | None
+    compiled_name: str | None = None
+    role: Role | None = None
     attempts: list[Pod] = []
 
 

@@ -1,7 +1,9 @@
 -- name: columns
--- The columns to compare. Equal facts may be packed in different ways.
+-- The columns to compare. Equal facts may be packed in different ways, and the explainer's columns
+-- only repeat what the others give.
 SELECT string_agg('side.' || quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute
-WHERE attrelid = 'pg_temp.{table}'::regclass AND attnum > 0 AND attname <> 'facts'
+WHERE attrelid = 'pg_temp.{table}'::regclass AND attnum > 0 
+    AND attname NOT IN ('facts', 'cause', 'cause_reason', 'top_uid', 'family_task_counts')
 
 -- name: analyze
 -- Nothing else gathers statistics on a temporary table.

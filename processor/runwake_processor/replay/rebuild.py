@@ -5,6 +5,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from datetime import datetime
 
+from runwake_processor.explainer import explain_some
 from runwake_processor.ingest.log_loss import find_losses
 from runwake_processor.replay import origin
 from runwake_processor.replay.exports import Export
@@ -64,6 +65,8 @@ async def replay(
             else file_slices(source, rest[FILE_PARTITION].start, until)
         )
         result = await _write(writer, slices, ranges, until, on_progress)
+        while await explain_some(session):
+            pass
     result.resumed = bool(known)
     result.expired = not known and any(held.start for held in ranges.values())
     return result

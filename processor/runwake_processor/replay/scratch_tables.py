@@ -16,7 +16,17 @@ from runwake_processor.store.writer import Writer
 from runwake_runtime.errors import UserError
 
 QUERIES = load_queries(__file__)
-WRITTEN = ("runs", "tasks", "pods", "history", *TABLES.values(), "gaps", "dead_letters", "offsets")
+WRITTEN = (
+    "runs",
+    "tasks",
+    "pods",
+    "history",
+    *TABLES.values(),
+    "gaps",
+    "dead_letters",
+    "offsets",
+    "unexplained",
+)
 SCAN_SECONDS = 3600
 
 

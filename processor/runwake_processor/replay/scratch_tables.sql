@@ -33,5 +33,5 @@ WHERE conrelid = '$schema.{table}'::regclass AND contype = 'p'
 
 -- name: copy_table
 -- An empty twin of a live table.
-CREATE TEMPORARY TABLE {table} (LIKE $schema.{table} INCLUDING DEFAULTS INCLUDING GENERATED, {key})
+CREATE TEMPORARY TABLE {table} (LIKE $schema.{table} INCLUDING DEFAULTS INCLUDING GENERATED INCLUDING IDENTITY, {key})
 ON COMMIT DROP

@@ -26,9 +26,9 @@ from runwake_processor.fold.facts import (
 )
 from runwake_processor.fold.roll_call import Candidate, Roll
 from runwake_processor.fold.run_aggregate import RunAggregate
-from runwake_processor.store.queries import load_queries
+from runwake_processor.store.queries import key_columns, load_queries
 from runwake_processor.store.session import Session
-from runwake_schemas import Event, PodEvent, RollCallEvent, RunEvent, TaskEvent
+from runwake_schemas import Event, PodEvent, RollCallEvent, RunEvent, TaskEvent, WarningEvent
 
 QUERIES = load_queries(__file__)
 TABLES: dict[type[Standalone], str] = {
@@ -87,10 +87,8 @@ class Loader:
         others: defaultdict[type[Standalone], set[Key]] = defaultdict(set)
         rolls: defaultdict[str, list[Roll]] = defaultdict(list)
         for event in events:
-            if isinstance(event, PodEvent):
-                run_keys.add((event.runuid, event.cluster))
-            elif isinstance(event, (TaskEvent, RunEvent)):
-                run_keys.add((event.subject, event.cluster))
+            if isinstance(event, (PodEvent, TaskEvent, RunEvent, WarningEvent)):
+                run_keys.add((event.runuid or event.subject, event.cluster))
             elif isinstance(event, RollCallEvent):
                 rolls[event.cluster].append(Roll(event))
             else:
@@ -139,5 +137,4 @@ class Loader:
         return runs
 
     async def _fetch(self, query: str, keys: set[Key]) -> list[Any]:
-        uids, clusters = zip(*keys, strict=True)
-        return await self._session.rows(QUERIES[query], uids=uids, clusters=clusters)
+        return await self._session.rows(QUERIES[query], **key_columns(keys))

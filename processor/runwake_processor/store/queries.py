@@ -6,7 +6,7 @@ as a table's name, is written `{name}` and filled in with `str.format`.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,3 +34,8 @@ def bind(query: str, schema: str, parameters: Mapping[str, object]) -> tuple[Any
 def as_columns(rows: Sequence[dict[str, Any]]) -> dict[str, tuple[Any, ...]]:
     """Rows that have the same keys in the same order, as one array for each key, for `unnest`."""
     return dict(zip(rows[0], zip(*map(dict.values, rows), strict=True), strict=True))
+
+
+def key_columns(keys: Collection[tuple[str, str]]) -> dict[str, list[str]]:
+    """Pairs of a uid and a cluster, as the parameters :uids and :clusters."""
+    return {"uids": [uid for uid, _ in keys], "clusters": [cluster for _, cluster in keys]}

@@ -7,11 +7,12 @@ from typing import Any
 import msgspec
 
 from runwake_processor.fold.attempts import Attempt
-from runwake_processor.fold.batch import Standalone
+from runwake_processor.fold.batch import Key, Standalone
 from runwake_processor.fold.facts import ClusterFacts, ScheduleFacts, VolumeFacts
 from runwake_processor.fold.pod_assignment import TaskAggregate, task_name
-from runwake_processor.fold.pods import created_at, pod_blocked, pod_state
+from runwake_processor.fold.pods import created_at, pod_blocked, pod_delay, pod_state
 from runwake_processor.fold.run_aggregate import RunAggregate
+from runwake_processor.fold.runs import run_span
 from runwake_schemas import Change, Coverage, Deletion, Gap, Pod, encode
 
 Row = dict[str, Any]
@@ -30,7 +31,8 @@ def _json(value: object) -> str:
 def run_row(run: RunAggregate) -> Row:
     facts, status = run.facts, run.status
     assert facts and facts.view and status
-    view, owner = facts.view, facts.view.owner
+    view, owner, refusal = facts.view, facts.view.owner, run.refusal()
+    started_at, finished_at = run_span(facts, view)
     return {
         "uid": run.uid,
         "cluster": run.cluster,
@@ -55,8 +57,14 @@ def run_row(run: RunAggregate) -> Row:
         "untracked": facts.untracked,
         "task_counts": _json({state: n for state, n in sorted(run.task_counts.items()) if n}),
         "created_at": view.created_at or facts.first_seen_at,
-        "started_at": view.started_at,
-        "finished_at": facts.outcome and facts.outcome.at,
+        "started_at": started_at,
+        "finished_at": finished_at,
+        "end_timing": facts.outcome and facts.outcome.timing,
+        "refusal": refusal and _json(refusal),
+        "queued": view.queued,
+        "role": view.role,
+        "requested_by": view.requested_by,
+        "with_namespace": view.with_namespace,
         "deletion_requested_at": facts.deletion_requested_at,
         "deleted_at": facts.deleted_at,
         "updated_at": facts.updated_at,
@@ -75,6 +83,8 @@ def task_row(run: RunAggregate, task: TaskAggregate) -> Row:
         "namespace": run.namespace,
         "name": task_name(task, run.facts.name if run.facts else ""),
         "group_path": facts and facts.view.group,
+        "compiled_name": facts and facts.view.compiled_name,
+        "role": facts and facts.view.role,
         "state": status.state,
         "reason": status.reason,
         "phase": status.phase,
@@ -99,7 +109,7 @@ def pod_row(run: RunAggregate, attempt: Attempt) -> Row:
     facts = attempt.facts
     view, outcome, blocked = facts.view or _UNSEEN_POD, facts.outcome, pod_blocked(facts)
     state, reason = ("failed", "rejected") if attempt.rejected else pod_state(facts)
-    cause = outcome or blocked
+    cause, delay = outcome or blocked, pod_delay(facts)
     return {
         "run_uid": run.uid,
         "cluster": run.cluster,
@@ -114,6 +124,11 @@ def pod_row(run: RunAggregate, attempt: Attempt) -> Row:
         "phase": view.phase,
         "message": cause and cause.message,
         "exit_code": outcome and outcome.exit_code,
+        "container": outcome and outcome.container,
+        "termination_message": outcome and outcome.termination_message,
+        "crash": view.crash and _json(view.crash),
+        "last_block": None if blocked else facts.last_block and _json(facts.last_block),
+        "delay": delay and _json(delay),
         "restarts": view.restarts,
         "node": view.node,
         "claims": _json(view.claims) if view.claims else None,
@@ -199,6 +214,7 @@ def _schedule_part(facts: ScheduleFacts) -> Row:
         "enabled": view and view.enabled,
         "schedule": view and view.when,
         "message": view and view.message,
+        "replaces": bool(view and view.replaces),
     }
 
 
@@ -213,6 +229,10 @@ def _cluster_row(facts: ClusterFacts) -> Row:
         "pulse": facts.pulse and _json(facts.pulse),
         "facts": _pack(facts),
     }
+
+
+def unexplained_row(keys: list[Key]) -> Row:
+    return {"keys": _json(keys)}
 
 
 def gap_row(gap_id: str, cluster: str, gap: Gap) -> Row:

@@ -3,7 +3,7 @@
 So a new column needs a migration and a key in rows.py, and no SQL of its own.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Literal
 
 from runwake_processor.store.queries import as_columns, load_queries
@@ -30,7 +30,7 @@ class Tables:
             self._statements[action, table] = await self._statement(action, table, rows[0])
         await self._session.execute(self._statements[action, table], **as_columns(rows))
 
-    async def _statement(self, action: Action, table: str, given: Iterable[str]) -> str:
+    async def _statement(self, action: Action, table: str, given: Collection[str]) -> str:
         columns = await self._session.rows(QUERIES["columns"].format(table=table))
         types = {name: its_type for name, its_type, _ in columns}
         return QUERIES[action].format(
@@ -40,6 +40,8 @@ class Tables:
             arrays=", ".join(f":{name}::{types.get(name, 'text')}[]" for name in given),
             key=", ".join(f'"{name}"' for name, _, is_key in columns if is_key),
             replacements=", ".join(
-                f'"{name}" = excluded."{name}"' for name, _, is_key in columns if not is_key
+                f'"{name}" = excluded."{name}"'
+                for name, _, is_key in columns
+                if name in given and not is_key
             ),
         )

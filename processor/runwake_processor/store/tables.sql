@@ -5,7 +5,7 @@ FROM pg_attribute JOIN pg_constraint ON conrelid = attrelid AND contype = 'p'
 WHERE attrelid = '$schema.{table}'::regclass AND attnum > 0 AND NOT attisdropped
 
 -- name: upsert
--- Rows, given as one array for each column. Each replaces the whole of a row with its key.
+-- Rows, given as one array for each column. Each replaces those columns of a row with its key.
 INSERT INTO $schema.{table} ({given}) SELECT * FROM unnest({arrays})
 ON CONFLICT ({key}) DO UPDATE SET {replacements}
 

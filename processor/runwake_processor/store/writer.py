@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from runwake_processor.fold.batch import BatchFold
+from runwake_processor.fold.facts import ScheduleFacts
 from runwake_processor.store import rows
 from runwake_processor.store.decoding import Batch, Decoded
 from runwake_processor.store.loader import TABLES, Loader
@@ -139,4 +140,6 @@ def _add_state(folded: BatchFold, writes: Writes) -> None:
             )
     for kind, objects in folded.standalone.items():
         writes["upsert", TABLES[kind]] += map(rows.standalone_row, objects.values())
+    if keys := [*folded.runs, *folded.standalone[ScheduleFacts]]:
+        writes["insert", "unexplained"].append(rows.unexplained_row(keys))
     writes["upsert", "gaps"] += (rows.gap_row(key, *gap) for key, gap in folded.gaps.items())

@@ -28,7 +28,7 @@ RunName = Annotated[
     str,
     typer.Argument(
         metavar="NAME",
-        help="A run's name, NAMESPACE/NAME, its uid or its engine's run id.",
+        help="A run's name, NAMESPACE/NAME, its uid, its engine's run id or its display name.",
         autocompletion=_complete_name,
     ),
 ]

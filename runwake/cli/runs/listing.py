@@ -43,6 +43,9 @@ RUNS = [
     Column("OWNER", lambda run: run["owner"] and run["owner"]["name"], wide=True),
     Column("UID", "uid", wide=True),
     Column("MESSAGE", "message", wide=True),
+    Column("CAUSE", lambda run: run["cause"]["reason"]),
+    Column("DISPLAY NAME", "display_name", sparse=True),
+    Column("WHY", lambda run: run["cause"]["reason"] and run["cause"]["summary"], sparse=True),
 ]
 
 
@@ -56,6 +59,7 @@ def list_runs(
     ] = None,
     state: Annotated[list[str] | None, typer.Option(help="Repeat it, or use commas.")] = None,
     reason: Annotated[str | None, typer.Option(help="Such as deleted or vanished.")] = None,
+    cause: Annotated[str | None, typer.Option(help="Such as out_of_memory or deadline.")] = None,
     engine: Annotated[str | None, typer.Option(help="Such as argo or volcano.")] = None,
     name: Annotated[str | None, typer.Option(help="The exact name.")] = None,
     engine_run_id: Annotated[str | None, typer.Option(help="The engine's own id.")] = None,
@@ -64,6 +68,12 @@ def list_runs(
     since: Annotated[str | None, typer.Option(help="Created since: 2h, yesterday, ...")] = None,
     until: Annotated[str | None, typer.Option(help="Created before.")] = None,
     deleted: api_client.Deleted = None,
+    top: Annotated[
+        bool | None,
+        typer.Option(
+            "--top/--nested", help="Without or with child runs. Default: a table has none."
+        ),
+    ] = None,
     watch: Annotated[
         bool, typer.Option("--watch", "-w", help="Then print each run as its state changes.")
     ] = False,
@@ -80,6 +90,7 @@ def list_runs(
         "label": selector,
         "state": state,
         "reason": reason,
+        "cause": cause,
         "engine": engine,
         "name": name,
         "engine_run_id": engine_run_id,
@@ -89,6 +100,10 @@ def list_runs(
         "until": api_time(until),
         "deleted": deleted,
     }
+    if top is None and output in ("table", "wide") and not owner:
+        # A name that only a child run has should still find it.
+        top = not (search or name) or bool(api.get("/runs", **wanted, top=True, limit=1)["items"])
+    wanted["top"] = top or None
     if watch:
         RunWatch(api, wanted, limit, Printer(RUNS, output)).run()
     else:

@@ -1,11 +1,21 @@
 """`runs show`: the cause first, then the facts, then the task tree."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
 
 from runwake.cli import api_client
-from runwake.cli.api_client import DEFAULT_URL, Api, Item, api_time, find_run, path_of
+from runwake.cli.api_client import (
+    DEFAULT_URL,
+    Api,
+    Item,
+    NotFoundError,
+    api_time,
+    find_run,
+    path_of,
+)
 from runwake.cli.findings import finding_lines
 from runwake.cli.output import (
     Column,
@@ -22,6 +32,8 @@ from runwake.cli.output import (
 from runwake.cli.runs.arguments import At, RunName
 
 LISTED_LINKS = 10
+LISTED_CHILDREN = 30
+DEEPEST_NESTING = 8
 ROUTINE_REASONS = (None, "completed")
 TREE = [
     Column("TASK", "label"),
@@ -51,13 +63,32 @@ def show_run(
     api, time = Api.at(api_url), api_time(at)
     found = find_run(api, name, None if all_namespaces else namespace, cluster, time)
     run = api.get(path_of(found), cluster=found["cluster"], at=time)
-    tasks = list(api.items(f"{path_of(run)}/tasks", cluster=run["cluster"], at=time))
+    tasks = _tasks_of(api, run, time)
     if output == "json":
         print_json({**run, "tasks": tasks})
     elif output == "csv":
         print_items(tasks, TASKS, output, "")
     else:
-        print_report(run, tasks, wide=output == "wide")
+        wide = output == "wide"
+        nested = _descendants(api, run, time, wide)
+        print_report(run, [*_tree(run, tasks, wide), *_unclaimed(run, wide), *nested], wide)
+
+
+def _tasks_of(api: Api, run: Item, at: str | None) -> list[Item]:
+    return list(api.items(f"{path_of(run)}/tasks", cluster=run["cluster"], at=at))
+
+
+def _descendants(api: Api, run: Item, at: str | None, wide: bool, depth: int = 1) -> Iterator[Item]:
+    """Each child run, oldest first, with its own tasks and children below it."""
+    for listed in reversed(run["children"][:LISTED_CHILDREN] if depth <= DEEPEST_NESTING else []):
+        with contextlib.suppress(NotFoundError):
+            child = api.get(path_of(listed), cluster=run["cluster"], at=at)
+            label, reason = f"{child['kind']} {child['name']}", child["cause"]["reason"]
+            seconds, state = child["duration_seconds"], child["state"]
+            yield _heading(label) | {"state": state, "seconds": seconds, "detail": reason}
+            own = [*_tree(child, _tasks_of(api, child, at), wide), *_unclaimed(child, wide)]
+            for row in chain(own, _descendants(api, child, at, wide, depth + 1)):
+                yield row | {"label": f"  {row['label']}"}
 
 
 def print_outcome(run: Item) -> None:
@@ -70,12 +101,11 @@ def _print_title(run: Item) -> None:
     print(f"{plain(run['namespace'])}/{plain(run['name'])}: {coloured(run['state'])}{reason}")
 
 
-def print_report(run: Item, tasks: list[Item], wide: bool) -> None:
+def print_report(run: Item, rows: list[Item], wide: bool) -> None:
     _print_title(run)
     for section in SECTIONS:
         if lines := list(section(run)):
             print("", *map(plain, lines), sep="\n", flush=True)
-    rows = [*_tree(run, tasks, wide), *_unclaimed(run, wide)]
     if rows:
         print()
         Printer(TREE, "wide" if wide else "table").print(rows)
@@ -90,6 +120,9 @@ def cause_lines(run: Item) -> Iterator[str]:
 
 def _fact_lines(run: Item) -> Iterator[str]:
     seen, owner = run["observation"], run["owner"]
+    more_children, finished = len(run["children"]) > LISTED_CHILDREN, _time(run["finished_at"])
+    if run["seen_late"]:
+        finished = f"before {finished} (seen late)" if finished else "unknown"
     facts: list[tuple[str, Any]] = [
         ("As of", _time(run["at"])),
         ("Display name", run["display_name"]),
@@ -102,11 +135,10 @@ def _fact_lines(run: Item) -> Iterator[str]:
             owner and f"{owner['kind']} {owner['name']}",
         ),
         ("Created", _time(run["created_at"])),
-        ("Finished", _time(run["finished_at"])),
+        ("Finished", finished),
         ("Deleted", _time(run["deleted_at"])),
         ("Tasks", ", ".join(f"{count} {state}" for state, count in run["task_counts"].items())),
-        *(("Child", _link(other)) for other in run["children"][:LISTED_LINKS]),
-        ("Child", len(run["children"]) > LISTED_LINKS and f"more: runs list --owner {run['uid']}"),
+        ("More children", more_children and f"runwake runs list --owner {run['uid']}"),
         *(("Same run id", _link(other)) for other in run["related"][:LISTED_LINKS]),
         *(("Not watched", gap) for gap in _gaps(run)[-LISTED_LINKS:]),
     ]
@@ -174,13 +206,16 @@ def _heading(label: str) -> Item:
 
 def _row(run: Item, label: str, work: Item) -> Item:
     """For a task or a pod."""
-    blocked = work["blocked"]
+    blocked, crash = work["blocked"], work.get("crash")
     details: list[Any] = [
         work.get("repeat") and "repeat",
         blocked and f"blocked: {blocked['cause']}{_aside(blocked['detail'])}",
         not blocked and work["reason"] not in ROUTINE_REASONS and work["reason"],
         work.get("exit_code") and f"exit code {work['exit_code']}",
+        work.get("container") and f"in {work['container']}",
         work.get("restarts") and f"{work['restarts']} restarts",
+        crash and f"{crash['container']} crashed: {crash['reason']}",
+        work.get("role") == "tolerated" and "tolerated",
         work.get("provisional") and "provisional",
         work.get("disagreement") and f"the engine says {work['disagreement']}",
         work.get("terminating_since") and f"terminating, due {_time(work['terminating_since'])}",

@@ -18,11 +18,15 @@ def holding(*kinds):
     return {"conditions": [condition("Suspended", "False"), *map(condition, kinds)]}
 
 
+def failed(**fields):
+    return {"conditions": [condition("Failed", **fields)]}
+
+
 def spark(state):
     return {"applicationState": {"state": state}, "terminationTime": None}
 
 
-@pytest.mark.parametrize("kind", ENGINES)
+@pytest.mark.parametrize("kind", sorted(ENGINES.keys() - {"TrainJob"}))
 def test_an_object_with_no_status_is_pending(kind):
     run = run_of(ENGINES[kind])
     assert (run.state, run.phase, run.stop_requested) == ("pending", None, False)
@@ -34,7 +38,8 @@ def test_an_object_with_no_status_is_pending(kind):
         ("PipelineRun", tekton("Unknown", "PipelineRunPending"), "pending", None),
         ("PipelineRun", tekton("Unknown", "CancelledRunningFinally"), "running", None),
         ("PipelineRun", tekton("True", "Completed"), "succeeded", None),
-        ("PipelineRun", tekton("False", "CouldntGetTask"), "failed", None),
+        ("PipelineRun", tekton("False", "CouldntGetTask"), "failed", "not_found"),
+        ("PipelineRun", tekton("False", "SomethingNew"), "failed", None),
         ("PipelineRun", tekton("False", "PipelineRunTimeout"), "failed", "deadline"),
         ("PipelineRun", tekton("False", "Cancelled"), "terminated", "cancelled"),
         ("TaskRun", tekton("Unknown", "Pending"), "pending", None),
@@ -42,6 +47,29 @@ def test_an_object_with_no_status_is_pending(kind):
         ("TaskRun", tekton("True", None), "succeeded", None),
         ("TaskRun", tekton("False", "TaskRunTimeout"), "failed", "deadline"),
         ("TaskRun", tekton("False", "TaskRunCancelled"), "terminated", "cancelled"),
+        ("TaskRun", tekton("Unknown", "TaskRunPending"), "pending", None),
+        ("TaskRun", tekton("Unknown", "ResolvingStepActionRef"), "pending", None),
+        ("TaskRun", tekton("Unknown", "PullImageFailed"), "pending", "image_pull"),
+        ("TaskRun", tekton("Unknown", "ExceededResourceQuota"), "pending", "quota_exceeded"),
+        ("RayJob", ray("ValidationFailed"), "failed", "validation_failed"),
+        ("RayJob", ray("Failed") | {"reason": "DeadlineExceeded"}, "failed", "deadline"),
+        ("RayJob", ray("Failed") | {"reason": "AppFailed"}, "failed", None),
+        ("JobSet", holding("RestartingJobSet"), "running", None),
+        ("TrainJob", {}, "running", None),
+        ("TrainJob", holding("Suspended"), "suspended", None),
+        ("TrainJob", failed(reason="DeadlineExceeded"), "failed", "deadline"),
+        (
+            "PyTorchJob",
+            failed(message="was active longer than specified deadline"),
+            "failed",
+            "deadline",
+        ),
+        (
+            "PyTorchJob",
+            failed(message="reached the specified backoff limit"),
+            "failed",
+            "retries_exhausted",
+        ),
         ("RayJob", ray("Initializing"), "pending", None),
         ("RayJob", ray("Retrying", "FAILED"), "running", None),
         ("RayJob", ray("Suspended", "STOPPED"), "suspended", None),
@@ -113,6 +141,7 @@ def test_tektons_spec_shows_a_request_to_stop(kind, wish, stopping):
             "worker-0",
         ),
         ("SparkApplication", {"spark-role": "driver"}, "driver"),
+        ("SparkApplication", {"spark-role": "executor"}, None),
     ],
 )
 def test_a_pod_names_its_task(kind, labels, task):

@@ -2,7 +2,7 @@
 
 import re
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from runwake_schemas import NAME_LIMIT, WORD_LIMIT, Int32, Owner, Time
 from runwake_watcher.masking import masked, safe_text
@@ -82,9 +82,9 @@ class Running(Fields, frozen=True):
 
 
 class Terminated(Fields, frozen=True):
-    # The message is not read: it is the program's own output, and may hold results or secrets.
     exit_code: Int32 = 0
     reason: str = ""
+    message: str | None = None
     started_at: Time | None = None
     finished_at: Time | None = None
 
@@ -106,6 +106,7 @@ class PodStatus(Fields, frozen=True):
     phase: str | None = None
     reason: str | None = None
     message: str | None = None
+    start_time: Time | None = None
     conditions: tuple[Condition, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
@@ -119,7 +120,26 @@ class PodVolume(Fields, frozen=True):
     persistent_volume_claim: ClaimSource | None = None
 
 
+class ExitCodes(Fields, frozen=True):
+    operator: str = "In"
+    values: tuple[int, ...] = ()
+
+
+class RestartRule(Fields, frozen=True):
+    exit_codes: ExitCodes = ExitCodes()
+
+
+class Container(Fields, frozen=True):
+    name: str = ""
+    restart_policy: str | None = None
+    restart_policy_rules: tuple[RestartRule, ...] = ()
+
+
 class PodSpec(Fields, frozen=True):
+    """`containers` stays undecoded until one of them has exited."""
+
+    containers: Raw = Raw(b"[]")
+    scheduler_name: str = ""
     node_name: str | None = None
     restart_policy: str = "Always"
     volumes: tuple[PodVolume, ...] = ()

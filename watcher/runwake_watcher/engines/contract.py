@@ -63,6 +63,12 @@ class Resource:
         return f"{self.api_path}{scope}/{self.plural}"
 
 
+PODS = Resource("", "v1", "pods", "Pod")
+CLAIMS = Resource("", "v1", "persistentvolumeclaims", "PersistentVolumeClaim")
+EVENTS = Resource("", "v1", "events", "Event")
+NAMESPACES = Resource("", "v1", "namespaces", "Namespace")
+
+
 def no_tasks(sieve: Sieve) -> Iterable[Task]:
     return ()
 
@@ -78,6 +84,10 @@ class Reading(NamedTuple):
     run: Run
     tasks: Callable[[Sieve], Iterable[Task]] = no_tasks
     labels_chosen: bool = False
+
+
+def any_container(name: str, failed: bool) -> bool:
+    return True
 
 
 def usual_main_containers(metadata: Metadata, names: Sequence[str]) -> Sequence[str]:
@@ -96,7 +106,10 @@ class Engine(Generic[T]):
     contract's limits. `main_containers` picks, from a pod's several containers, those whose
     exit is its outcome. An engine with no fixed shape sets `decode` to build one from JSON.
     `runs_services` says that its pods may have restartPolicy Always, where an exit ends nothing.
-    `other_names` lists what else `read` may put in a run's `engine`.
+    `runs_steps` says that a pod's main containers may end one long after another. `awaits` says
+    whether a container that outlives them is a hang, given whether they failed. `queues_pods` says
+    that its pods are unschedulable until their turn. `through` are the kinds that stand between a
+    run and its pods. `other_names` lists what else `read` may put in a run's `engine`.
     """
 
     name: str
@@ -107,6 +120,10 @@ class Engine(Generic[T]):
     main_containers: Callable[[Metadata, Sequence[str]], Sequence[str]] = usual_main_containers
     decode: Callable[[Raw], T] | None = None
     runs_services: bool = False
+    runs_steps: bool = False
+    awaits: Callable[[str, bool], bool] = any_container
+    queues_pods: bool = False
+    through: tuple[Resource, ...] = ()
     other_names: tuple[str, ...] = ()
 
 

@@ -27,6 +27,7 @@ FAILURE_REASONS = {
 class JobSpec(Fields, frozen=True):
     completions: int | None = None
     parallelism: int | None = None
+    suspend: bool = False
 
 
 class JobStatus(Fields, frozen=True):
@@ -50,6 +51,7 @@ def read_job(job: Job) -> Reading:
         kind="Job",
         state="running" if status.active or status.succeeded or status.failed else "pending",
         started_at=status.start_time,
+        queued=job.spec.suspend or job.spec.parallelism == 0,
         unmarked_pods=_unmarked_pods(job.spec),
     )
     holding = {each.type: each for each in status.conditions if each.status == "True"}
@@ -82,6 +84,7 @@ def _mark_of_index(index: str) -> Mark:
 
 
 class CronJobSpec(Fields, frozen=True):
+    concurrency_policy: str = ""
     schedule: str | None = None
     suspend: bool = False
 
@@ -92,7 +95,13 @@ class CronJob(Object, frozen=True):
 
 def read_cron_job(cron_job: CronJob) -> Schedule:
     spec = cron_job.spec
-    return Schedule(engine="job", kind="CronJob", enabled=not spec.suspend, when=spec.schedule)
+    return Schedule(
+        engine="job",
+        kind="CronJob",
+        enabled=not spec.suspend,
+        when=spec.schedule,
+        replaces=spec.concurrency_policy == "Replace",
+    )
 
 
 ENGINE = Engine("job", Resource("batch", "v1", "jobs", "Job"), Job, read_job, mark)

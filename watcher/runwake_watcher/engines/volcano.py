@@ -47,6 +47,8 @@ def read_job(job: Job) -> Reading:
         state=STATES.get(shown.phase, "running"),
         phase=shown.phase or None,
         message=shown.message or None,
+        # Volcano creates no pods until the job's queue admits it.
+        queued=STATES.get(shown.phase) == "pending",
     )
     if shown.phase not in STATES:
         run.reason = UNKNOWN_PHASE
@@ -80,4 +82,5 @@ ENGINE = Engine(
     read_job,
     mark,
     runs_services=True,
+    queues_pods=True,
 )

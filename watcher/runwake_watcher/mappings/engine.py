@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import orjson
 
-from runwake_schemas import OUTCOMES, Mark, Run, Time
+from runwake_schemas import OUTCOMES, Mark, Run, Task, Time
 from runwake_watcher.decode.kubernetes_types import Metadata, Object
 from runwake_watcher.engines.contract import (
     UNKNOWN_PHASE,
@@ -18,8 +18,9 @@ from runwake_watcher.engines.contract import (
     Resource,
     usual_main_containers,
 )
+from runwake_watcher.engines.refusals import without_usage
 from runwake_watcher.limits import MAPPED_VALUE_LIMIT, Allowance
-from runwake_watcher.mappings.model import Expression, Mapping, Meaning
+from runwake_watcher.mappings.model import Expression, MappedResource, Mapping, Meaning
 from runwake_watcher.masking import safe_id
 
 
@@ -28,18 +29,23 @@ class Document(Object, frozen=True):
 
 
 def mapped_engine(mapping: Mapping) -> Engine[Document]:
-    resource = mapping.resource
-    group, version = resource.api_version.split("/")
     return Engine(
         mapping.engine,
-        Resource(group, version, resource.plural, resource.kind),
+        _resource(mapping.resource),
         Document,
         partial(_read, mapping),
         partial(_mark, mapping.pods.task),
         partial(_main_containers, mapping.pods.main_containers),
         _decode,
         runs_services=True,
+        runs_steps=bool(mapping.pods.main_containers),
+        through=tuple(map(_resource, mapping.pods.through)),
     )
+
+
+def _resource(named: MappedResource) -> Resource:
+    group, _, version = named.api_version.rpartition("/")
+    return Resource(group, version, named.plural, named.kind)
 
 
 def _decode(raw: msgspec.Raw) -> Document:
@@ -50,7 +56,7 @@ def _decode(raw: msgspec.Raw) -> Document:
 def _read(mapping: Mapping, document: Document) -> Reading:
     content = document.content
     phase, meaning = _interpret(mapping.states, mapping.phase.values(content))
-    stop_requested = (_first(mapping.stop_requested, content) or "false").lower() != "false"
+    stop_requested = _holds(mapping.stop_requested, content)
     run = Run(
         engine=mapping.engine,
         kind=mapping.resource.kind,
@@ -60,15 +66,22 @@ def _read(mapping: Mapping, document: Document) -> Reading:
         started_at=_time(mapping.started_at, content),
         stop_requested=stop_requested,
         unmarked_pods=mapping.pods.otherwise,
+        queued=meaning.queued,
     )
+    if _holds(mapping.tolerated, content):
+        run.role = "tolerated"
+    elif _holds(mapping.cleanup, content):
+        run.role = "cleanup"
     if run.state in OUTCOMES:
         run.finished_at = _time(mapping.finished_at, content)
     # A healthy live run's message tends to count its progress, which is no news.
     if run.state in OUTCOMES or run.reason:
-        run.message = _first(mapping.message, content)
+        run.message = without_usage(_first(mapping.message, content) or "") or None
     if run.state == "terminated" and not run.reason:
         run.reason = "cancelled" if stop_requested else "stopped"
-    return Reading(run)
+    skipped = mapping.skipped_tasks.values(content) if mapping.skipped_tasks else ()
+    tasks = [Task(id=safe_id(name), name=name, state="skipped") for name in skipped]
+    return Reading(run, lambda sieve: tasks)
 
 
 def _interpret(states: dict[str, Meaning], phases: list[str]) -> tuple[str | None, Meaning]:
@@ -84,6 +97,10 @@ def _interpret(states: dict[str, Meaning], phases: list[str]) -> tuple[str | Non
 
 def _first(expression: Expression | None, content: Any) -> str | None:
     return next(iter(expression.values(content)), None) if expression else None
+
+
+def _holds(expression: Expression | None, content: Any) -> bool:
+    return (_first(expression, content) or "false").lower() != "false"
 
 
 def _time(expression: Expression | None, content: Any) -> datetime | None:

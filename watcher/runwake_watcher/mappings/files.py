@@ -75,7 +75,7 @@ def _meaning(origin: str, phase: str, written: object) -> Meaning:
     if isinstance(state := fields.get("state"), str):
         fields = fields | {"state": state.lower()}
     try:
-        return msgspec.convert(fields, Meaning)
+        return msgspec.convert(fields, Meaning, strict=False)
     except msgspec.ValidationError as error:
         raise _fault(origin, error, "states", phase) from None
 

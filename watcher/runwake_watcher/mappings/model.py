@@ -10,6 +10,7 @@ from runwake_runtime.errors import one_line
 from runwake_schemas import WORD_LIMIT
 
 _DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_GROUP_VERSION = rf"{_DNS_LABEL}(\.{_DNS_LABEL})*/{_DNS_LABEL}"
 
 State = Literal["pending", "running", "suspended", "succeeded", "failed", "terminated"]
 Slug = Annotated[str, Meta(pattern=r"^[a-z][-_a-z0-9]*\Z", max_length=WORD_LIMIT)]
@@ -50,9 +51,7 @@ class Section(Struct, rename="camel", forbid_unknown_fields=True, frozen=True):
 
 
 class MappedResource(Section, frozen=True):
-    api_version: Annotated[
-        str, Meta(pattern=rf"^{_DNS_LABEL}(\.{_DNS_LABEL})*/{_DNS_LABEL}\Z", max_length=WORD_LIMIT)
-    ]
+    api_version: Annotated[str, Meta(pattern=rf"^{_GROUP_VERSION}\Z", max_length=WORD_LIMIT)]
     kind: Annotated[str, Meta(pattern=r"^[A-Za-z][-A-Za-z0-9]*\Z", max_length=63)]
     plural: Annotated[str, Meta(pattern=rf"^{_DNS_LABEL}\Z", max_length=63)]
 
@@ -60,6 +59,7 @@ class MappedResource(Section, frozen=True):
 class Meaning(Section, frozen=True):
     state: State
     reason: Slug | None = None
+    queued: bool = False
 
     def __post_init__(self) -> None:
         if self.state == "terminated" and self.reason not in (None, *TERMINATION_REASONS):
@@ -68,7 +68,12 @@ class Meaning(Section, frozen=True):
             )
 
 
+class Link(MappedResource, frozen=True):
+    api_version: Annotated[str, Meta(pattern=rf"^(v1|{_GROUP_VERSION})\Z", max_length=WORD_LIMIT)]
+
+
 class Pods(Section, frozen=True):
+    through: Annotated[tuple[Link, ...], Meta(max_length=8)] = ()
     task: Expression | None = None
     otherwise: Literal["unclaimed", "one_task", "task_each"] = "task_each"
     main_containers: tuple[str, ...] = ()
@@ -83,4 +88,7 @@ class Mapping(Section, frozen=True):
     started_at: Expression | None = None
     finished_at: Expression | None = None
     stop_requested: Expression | None = None
+    tolerated: Expression | None = None
+    cleanup: Expression | None = None
+    skipped_tasks: Expression | None = None
     pods: Pods = Pods()

@@ -3,7 +3,8 @@
 import re
 
 from runwake_schemas import NAME_LIMIT, Blocked
-from runwake_watcher.decode.kubernetes_types import Condition, ContainerStatus
+from runwake_watcher.decode.kubernetes_types import Condition, ContainerStatus, PodObject
+from runwake_watcher.engines.contract import AnyEngine
 from runwake_watcher.limits import text_cache
 from runwake_watcher.masking import safe_text
 
@@ -18,6 +19,8 @@ WAITING_CAUSES = {
     "CreateContainerConfigError": "config",
     "CreateContainerError": "container_error",
     "RunContainerError": "container_error",
+    "PreCreateHookError": "container_error",
+    "PostStartHookError": "container_error",
     "CrashLoopBackOff": "crash_loop",
 }
 CLAIM_CAUSES = {
@@ -45,17 +48,29 @@ SCHEDULER_CAUSES = {
     "were unschedulable": "no_nodes",
     "no nodes available": "no_nodes",
 }
+# These schedulers call a pod unschedulable while its queue or its gang has no room.
+QUEUEING_SCHEDULERS = frozenset({"volcano", "yunikorn", "kai-scheduler"})
+POD_GROUP = "scheduling.k8s.io/group-name"
 _CLAIM = re.compile(rf'persistentvolumeclaim "([^"]{{1,253}})" ({"|".join(CLAIM_CAUSES)})')
 _LACKING = re.compile(r"Insufficient ([\w/-]++(?:\.[\w/-]++)*+)")
 
 
-def unscheduled(condition: Condition) -> Blocked | None:
+def is_queued(pod: PodObject, engine: AnyEngine | None) -> bool:
+    by_engine = engine is not None and engine.queues_pods
+    grouped = POD_GROUP in pod.metadata.annotations
+    return by_engine or grouped or pod.spec.scheduler_name in QUEUEING_SCHEDULERS
+
+
+def unscheduled(condition: Condition, queued: bool) -> Blocked | None:
     """Read a PodScheduled condition that is False."""
     if condition.reason == "SchedulingGated":
         return Blocked("scheduling_gate", None, safe_text(condition.message))
-    if condition.reason == "Unschedulable":
-        return _unschedulable(condition.message or "")
-    return None
+    if condition.reason != "Unschedulable":
+        return None
+    blocked = _unschedulable(condition.message or "")
+    if queued and blocked.cause in ("unschedulable", "insufficient_resources"):
+        return Blocked("queued", None, blocked.message)
+    return blocked
 
 
 @text_cache(256)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from runwake_schemas import LIST_LIMIT, NAME_LIMIT, Deletion, Exit, Pod
+from runwake_schemas import LIST_LIMIT, NAME_LIMIT, Deletion, Pod, Straggler
 from runwake_watcher.decode.kubernetes_types import (
     ContainerStatus,
     Metadata,
@@ -13,8 +13,18 @@ from runwake_watcher.decode.kubernetes_types import (
 )
 from runwake_watcher.engines.contract import AnyEngine, usual_main_containers
 from runwake_watcher.masking import safe_text, safe_word
-from runwake_watcher.normalize.blocked_causes import held_up, unscheduled
+from runwake_watcher.normalize.blocked_causes import held_up, is_queued, unscheduled
+from runwake_watcher.normalize.exits import (
+    End,
+    interruption_of,
+    is_made_up,
+    known,
+    read_crash,
+    read_exit,
+    will_restart,
+)
 
+# Those after which the pod is deleted. The kubelet's own leaves it in place, as failed.
 DISRUPTIONS = {
     "PreemptionByScheduler": "preempted",
     "PreemptionByKubeScheduler": "preempted",
@@ -22,15 +32,6 @@ DISRUPTIONS = {
     "DeletionByTaintManager": "node_lost",
     "DeletionByDeviceTaintManager": "evicted",
     "DeletionByPodGC": "node_lost",
-}
-POD_REASONS = {
-    "Evicted": "evicted",
-    "Preempting": "preempted",
-    "DeadlineExceeded": "deadline",
-    "NodeLost": "node_lost",
-    "NodeShutdown": "node_lost",
-    "Shutdown": "node_lost",
-    "Terminated": "node_lost",
 }
 LONGEST_GRACE_SECONDS = 2**31 - 1
 
@@ -44,6 +45,7 @@ def read_pod(source: PodObject, engine: AnyEngine | None, orphaned: bool) -> Pod
         node=safe_text(spec.node_name, NAME_LIMIT),
         created_at=metadata.creation_timestamp,
         orphaned=orphaned,
+        admitted_at=status.start_time,
     )
     if metadata.deletion_timestamp:
         pod.deletion = _deletion(
@@ -52,15 +54,11 @@ def read_pod(source: PodObject, engine: AnyEngine | None, orphaned: bool) -> Pod
     for volume in spec.volumes:
         if volume.persistent_volume_claim and len(pod.claims) < LIST_LIMIT:
             pod.claims += (safe_text(volume.persistent_volume_claim.claim_name, NAME_LIMIT),)
-    _read_conditions(pod, status)
+    notice = _read_conditions(pod, source, engine)
     main = _main_containers(metadata, status.container_statuses, engine)
-    _read_progress(pod, status, main)
-    policy = spec.restart_policy
-    if policy == "Always" and engine and not engine.runs_services:
-        policy = "Never"
-    pod.exit = _exit(status, main, policy, pod.disruption)
-    if pod.exit:
-        pod.blocked = None
+    any_ended = _read_progress(pod, status, main)
+    if any_ended or status.phase in ("Succeeded", "Failed"):
+        _read_ends(pod, source, main, engine, notice)
     return pod
 
 
@@ -72,16 +70,21 @@ def _deletion(due: datetime, grace: int) -> Deletion:
         return Deletion(due)
 
 
-def _read_conditions(pod: Pod, status: PodStatus) -> None:
+def _read_conditions(pod: Pod, source: PodObject, engine: AnyEngine | None) -> str | None:
+    """Returns the message of a disruption, if one is announced."""
+    status, notice = source.status, None
     for condition in status.conditions:
         kind = condition.type
         if kind == "Ready":
             pod.ready = condition.status == "True"
         elif kind == "PodScheduled":
             if condition.status == "False" and status.phase != "Running":
-                pod.blocked = unscheduled(condition)
+                pod.blocked = unscheduled(condition, is_queued(source, engine))
         elif kind == "DisruptionTarget" and condition.status == "True":
             pod.disruption = DISRUPTIONS.get(condition.reason or "")
+            if pod.disruption or condition.reason == "TerminationByKubelet":
+                notice = condition.message or ""
+    return notice
 
 
 def _main_containers(
@@ -94,12 +97,16 @@ def _main_containers(
     return [container for container in containers if container.name in names]
 
 
-def _read_progress(pod: Pod, status: PodStatus, main: Sequence[ContainerStatus]) -> None:
-    for container in status.init_container_statuses + status.container_statuses:
+def _read_progress(pod: Pod, status: PodStatus, main: Sequence[ContainerStatus]) -> bool:
+    """Returns whether any container has failed, or one that is no init container has exited."""
+    any_ended, init = False, status.init_container_statuses
+    for index, container in enumerate(init + status.container_statuses):
         if container.restart_count:
             pod.restarts = min(pod.restarts + container.restart_count, 2**31 - 1)
         if container.state.waiting and not pod.blocked:
             pod.blocked = held_up(container)
+        if end := container.state.terminated or container.last_state.terminated:
+            any_ended = any_ended or end.exit_code != 0 or index >= len(init)
     started = status.phase in ("Running", "Succeeded")
     if status.phase == "Running" and main:
         # A sidecar alone makes the phase Running.
@@ -107,60 +114,66 @@ def _read_progress(pod: Pod, status: PodStatus, main: Sequence[ContainerStatus])
     for container in main:
         ran = container.state.running or container.state.terminated
         ran = ran or container.last_state.terminated
-        # The kubelet invents an exit for a container that was deleted before it started.
-        if ran and not (isinstance(ran, Terminated) and ran.reason == "ContainerStatusUnknown"):
+        if ran and not (isinstance(ran, Terminated) and is_made_up(ran)):
             started = True
-            pod.started_at = pod.started_at or _known(ran.started_at)
+            pod.started_at = pod.started_at or known(ran.started_at)
     if started:
         pod.stage = "started"
-    elif init := status.init_container_statuses:
-        pod.stage = "starting" if init[-1].state.terminated else "initializing"
-    elif main:
+    elif init and not _is_initialized(status):
+        _read_initialization(pod, init)
+    elif init or main:
         pod.stage = "starting"
+    return any_ended
 
 
-def _exit(
-    status: PodStatus, main: Sequence[ContainerStatus], restart_policy: str, disruption: str | None
-) -> Exit | None:
-    ended = [end for container in main if (end := container.state.terminated)]
-    failure = next((end for end in ended if end.exit_code), None) if ended else None
-    all_ended = bool(ended) and len(ended) == len(main)
-    if status.phase not in ("Succeeded", "Failed"):
-        restarts = restart_policy == "Always" or (restart_policy == "OnFailure" and failure)
-        if restarts or not all_ended:
-            return None
-    elif status.phase == "Failed" and not all_ended and not failure:
-        failure = _any_failure(status)
-    last = failure or max(ended, key=_finish_order, default=None)
-    succeeded = not failure and (all_ended or status.phase == "Succeeded")
-    interruption = disruption or POD_REASONS.get(status.reason or "")
-    if interruption:
-        reason = interruption
-    elif succeeded:
-        reason = "completed"
-    else:
-        reason = "out_of_memory" if last and last.reason == "OOMKilled" else "error"
-    message = None if reason == "completed" else safe_text(status.message)
-    if last is None:
-        return Exit(reason, None, message)
-    return Exit(reason, last.exit_code, message, _known(last.finished_at))
+def _is_initialized(status: PodStatus) -> bool:
+    # Only the condition shows it where the last init container is a sidecar, which runs on.
+    return status.init_container_statuses[-1].state.terminated is not None or any(
+        each.type == "Initialized" and each.status == "True" for each in status.conditions
+    )
 
 
-def _any_failure(status: PodStatus) -> Terminated | None:
-    """A pod can fail before its main container starts, or between two of its restarts."""
-    for container in status.init_container_statuses + status.container_statuses:
-        end = container.state.terminated
-        if container.state.waiting:
-            end = container.last_state.terminated
-        if end and end.exit_code:
-            return end
+def _read_initialization(pod: Pod, init: Sequence[ContainerStatus]) -> None:
+    """Until one of them begins, the pod may still lack its volumes or its network."""
+    for container in init:
+        if container.state.running:
+            pod.init_container = safe_text(container.name, NAME_LIMIT)
+        if container.state.waiting is None or container.restart_count:
+            pod.stage = "initializing"
+
+
+def _read_ends(
+    pod: Pod,
+    source: PodObject,
+    main: Sequence[ContainerStatus],
+    engine: AnyEngine | None,
+    notice: str | None,
+) -> None:
+    status, policy = source.status, source.spec.restart_policy
+    if policy == "Always" and engine and not engine.runs_services:
+        policy = "Never"
+    pod.exit = read_exit(source, main, policy, interruption_of(status, pod.disruption, notice))
+    if pod.exit:
+        pod.blocked = None
+    pod.crash = read_crash(status, pod.exit, pod.deletion is not None)
+    if engine and status.phase == "Running" and not pod.deletion:
+        pod.straggler = _straggler(source, main, engine, policy)
+
+
+def _straggler(
+    source: PodObject, main: Sequence[ContainerStatus], engine: AnyEngine, policy: str
+) -> Straggler | None:
+    """A sidecar that nothing marks as one is among `main`, so any of those may be the straggler."""
+    ended = [End(each.name, end) for each in main if (end := each.state.terminated)]
+    if not ended:
+        return None
+    failed, all_ended = any(end.state.exit_code for end in ended), len(ended) == len(main)
+    if engine.runs_steps and not (failed or all_ended):
+        return None
+    for container in source.status.container_statuses if all_ended else main:
+        if container.state.running and engine.awaits(container.name, failed):
+            last = max(ended, key=End.time)
+            names = safe_text(container.name, NAME_LIMIT), safe_text(last.container, NAME_LIMIT)
+            found = Straggler(*names, known(last.state.finished_at))
+            return None if will_restart(source, ended, policy) else found
     return None
-
-
-def _finish_order(end: Terminated) -> float:
-    return end.finished_at.timestamp() if end.finished_at else 0
-
-
-def _known(time: datetime | None) -> datetime | None:
-    """Container runtimes write 1970 for a time that never came."""
-    return time if time and time.year > 1970 else None

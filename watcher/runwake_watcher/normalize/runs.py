@@ -5,7 +5,7 @@ from itertools import islice, starmap
 from runwake_schemas import LIST_LIMIT, NAME_LIMIT, Run, Schedule, Task
 from runwake_watcher.decode.kubernetes_types import Metadata
 from runwake_watcher.engines.contract import AnyEngine
-from runwake_watcher.masking import safe_label, safe_text, safe_word
+from runwake_watcher.masking import safe_ends, safe_label, safe_text, safe_word
 
 
 def complete_run(run: Run, metadata: Metadata, labels_chosen: bool = False) -> Run:
@@ -17,7 +17,8 @@ def complete_run(run: Run, metadata: Metadata, labels_chosen: bool = False) -> R
     run.orphaning = "orphan" in metadata.finalizers
     run.phase = safe_word(run.phase)
     run.reason = safe_word(run.reason)
-    run.message = safe_text(run.message)
+    run.message = safe_ends(run.message)
+    run.requested_by = safe_text(run.requested_by, NAME_LIMIT)
     run.engine_run_id = safe_text(run.engine_run_id, NAME_LIMIT)
     run.display_name = safe_text(run.display_name, NAME_LIMIT)
     return run
@@ -30,10 +31,11 @@ def unreadable_run(engine: AnyEngine, cause: str) -> Run:
 
 def complete_task(task: Task) -> Task:
     task.name = safe_text(task.name, NAME_LIMIT)
+    task.compiled_name = task.compiled_name and safe_text(task.compiled_name, NAME_LIMIT)
     task.group = task.group and safe_text(task.group)
     task.phase = safe_word(task.phase)
     task.reason = task.reason and safe_word(task.reason)
-    task.message = task.message and safe_text(task.message)
+    task.message = task.message and safe_ends(task.message)
     task.pods = _names(task.pods)
     task.rejected = task.rejected and _names(task.rejected)
     task.made_claims = task.made_claims and _names(task.made_claims)

@@ -19,6 +19,7 @@ from runwake_schemas import (
     RollCall,
     RollCallEvent,
     Version,
+    WarningEvent,
     encode,
     event_id,
     partition_for,
@@ -66,14 +67,16 @@ class EventBuffer:
         task_id: str = "",
         untracked: str | None = None,
         inferred: bool = False,
+        late: bool = False,
     ) -> None:
         cluster, header = self.inventory.cluster, self.inventory.header
         restated = self.restated
+        part = "warning" if kind is WarningEvent else task_id
         introduces = (restated or action == "ADDED") and not task_id
         event = kind(
             specversion="1.0",
             id=event_id(
-                cluster, uid, task_id, header.epoch, revision, "RESTATED" if restated else action
+                cluster, uid, part, header.epoch, revision, "RESTATED" if restated else action
             ),
             source=self._source,
             time=self.now,
@@ -91,11 +94,14 @@ class EventBuffer:
             backfill=self.backfill,
             restated=restated,
             clusterid=header.cluster_uid or header.cluster_ca if introduces else None,
+            late=late,
             data=data,
         )
         key = record_key(cluster, entry.run or uid)
+        # Kubernetes may keep Events in an etcd of their own, with other revisions.
+        place = _LAST if kind is WarningEvent else int(revision)
         self._records[partition_for(key, header.partitions)].append(
-            ((header.epoch, int(revision)), (key, encode(event)))
+            ((header.epoch, place), (key, encode(event)))
         )
         self.waiting += 1
         self.written[kind] += 1

@@ -20,7 +20,9 @@ _EPOCH_ORIGIN = datetime(2020, 1, 1, tzinfo=UTC)
 
 
 class InventoryEntry(Struct, array_like=True, gc=False):
-    """`run` and `engine` tie a pod to its run for good; `ending` tells one finish from the next."""
+    """`run` and `engine` tie a pod to its run for good, and `link` is its owner if that is not
+    the run. `ending` tells one finish from the next. `warning` is the last one's fingerprint.
+    """
 
     namespace: str
     name: str
@@ -29,6 +31,8 @@ class InventoryEntry(Struct, array_like=True, gc=False):
     engine: str | None = None
     ending: str | None = None
     untracked: bool = False
+    link: str | None = None
+    warning: int = UNSENT
 
 
 class Checkpoint(Struct):

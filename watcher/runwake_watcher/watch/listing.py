@@ -56,6 +56,7 @@ class Lister:
         buffer, differ = self._buffer, self._differ
         buffer.begin()
         buffer.restated, before = self._restating, buffer.waiting
+        differ.late = differ.subject == "run"
         for item in page.items or ():
             source = differ.decoder.item(item)
             metadata, uid = source.metadata, source.metadata.uid
@@ -69,8 +70,7 @@ class Lister:
                     entry.fingerprint = UNSENT
             differ.diff(source, revision, False)
             if uid not in differ.entries:
-                owner = metadata.controller()
-                self._progress.pass_over(uid, owner.uid if owner and owner.controller else None)
+                self._progress.pass_over(uid, differ.likely_run(metadata))
         self._found_news |= not self._restating and buffer.waiting > before
 
     def _may_be_old(self, metadata: Metadata) -> bool:

@@ -21,12 +21,21 @@ METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 async def pages(
-    kubernetes: Kubernetes, path: str, selector: str | None, accept: str = JSON
+    kubernetes: Kubernetes,
+    path: str,
+    selector: str | None,
+    accept: str = JSON,
+    fields: str | None = None,
 ) -> AsyncIterator[ListPage]:
     """The pages of one snapshot, each of about the same size in bytes."""
     limit, token = 20, None
     while True:
-        query = {"limit": limit, "continue": token, "labelSelector": selector}
+        query = {
+            "limit": limit,
+            "continue": token,
+            "labelSelector": selector,
+            "fieldSelector": fields,
+        }
         async with kubernetes.open("GET", path, query, accept=accept) as response:
             body = await _read_at_most(response, PAGE_BYTES_LIMIT if limit > FEWEST else inf)
         if body is None:  # Large objects came after small ones.
@@ -50,7 +59,12 @@ async def _read_at_most(response: aiohttp.ClientResponse, limit: float) -> bytes
 
 
 def open_watch(
-    kubernetes: Kubernetes, path: str, selector: str | None, after: int | str, seconds: int
+    kubernetes: Kubernetes,
+    path: str,
+    selector: str | None,
+    after: int | str,
+    seconds: int,
+    fields: str | None = None,
 ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
     """The body is one line for each write after that revision."""
     query = {
@@ -59,5 +73,6 @@ def open_watch(
         "allowWatchBookmarks": "true",
         "timeoutSeconds": seconds,
         "labelSelector": selector,
+        "fieldSelector": fields,
     }
     return kubernetes.open("GET", path, query, read_seconds=seconds + OVERDUE_SECONDS)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from runwake_watcher.engines.contract import AnyEngine
-from runwake_watcher.publish.diffing import Differ
+from runwake_watcher.publish.differ import Differ
 from runwake_watcher.publish.event_buffer import EventBuffer
 from runwake_watcher.publish.inventory import Checkpoint, InventoryEntry
 

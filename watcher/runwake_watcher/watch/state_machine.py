@@ -37,6 +37,8 @@ CATCH_UP_SECONDS = 1
 SMALL_READ_BYTES = 2**17
 REST_SECONDS = 0.12
 READING_SECONDS = 0.015
+# A healthy watch of runs is known to be complete up to about 11 seconds ago.
+LATE = timedelta(seconds=20)
 
 
 class State(Enum):
@@ -163,6 +165,8 @@ class ResourceWatch:
         self._removing = None
         last: Metadata | None = None
         buffer.begin()
+        seen_until = self._checkpoint.complete_at
+        late = doubtful and seen_until is not None and buffer.now - seen_until > LATE
         try:
             for line in lines.feed(chunk):
                 notice = decode(line)
@@ -179,7 +183,7 @@ class ResourceWatch:
                     counts.updates += 1
                     counts.size += len(line)
                     if not (deleted and doubtful) or await self._is_deletion(metadata, last):
-                        before = buffer.waiting
+                        before, self._differ.late = buffer.waiting, late
                         diff(source, metadata.resource_version, deleted)
                         counts.unchanged += buffer.waiting == before
                 last = metadata

@@ -6,18 +6,19 @@ from functools import partial
 from litestar import get
 from litestar.di import NamedDependency
 from litestar.params import FromPath
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from runwake_processor.api import parameters
-from runwake_processor.causes import Cause, Evidence, explain
+from runwake_processor.causes import Cause, explain
+from runwake_processor.explainer import add_causes
 from runwake_processor.findings import Finding, Inquiry, find
+from runwake_processor.query.evidence import Evidence, gather
 from runwake_processor.query.gaps import gaps_of
-from runwake_processor.query.history import run_at
 from runwake_processor.query.observation import Observation, observation_of
 from runwake_processor.query.reader import Reader, Record
 from runwake_processor.query.runs import find_run, linked_runs, parent_of
 from runwake_processor.query.schedules import schedule_of
-from runwake_processor.query.tasks import most_telling_task, unclaimed_pods
+from runwake_processor.query.tasks import unclaimed_pods
 from runwake_processor.query.views import Gap, Pod, Run, Schedule
 
 LINK_LIMIT = 100
@@ -48,35 +49,37 @@ async def show_run(
     """A run with its cause in plain words."""
     time = parameters.time_from(at)
     async with record.open() as reader:
-        run = await find_run(reader, uid, cluster)
-        return await _view(reader, await run_at(reader, run, time) if time else run, time)
+        return await view_of(reader, await find_run(reader, uid, cluster), time)
 
 
-async def _view(reader: Reader, run: Run, at: datetime | None) -> RunView:
+async def view_of(reader: Reader, found: Run, at: datetime | None) -> RunView:
+    evidence = (await gather(reader, [found.key], at, for_notes=True))[found.key]
+    run = evidence.run
     schedule = await schedule_of(reader, run)
     parent = None if schedule else await parent_of(reader, run)
     gaps = await gaps_of(reader, run, at, LINK_LIMIT)
-    pods = await unclaimed_pods(reader, run, at, LINK_LIMIT)
-    task = await most_telling_task(reader, run, at)
     linked = partial(linked_runs, reader, run, at=at, limit=LINK_LIMIT)
+    children = await linked("children") if evidence.children else []
+    related = await linked("same_engine_run") if run.engine_run_id else []
+    await add_causes(reader, [*filter(None, [parent]), *children, *related])
     view = RunView(
-        **asdict(run),
+        **asdict(replace(run, task_counts=evidence.task_counts(), cause=explain(evidence, gaps))),
         at=at,
-        cause=explain(Evidence(run, task, pods, schedule or parent, gaps)),
-        findings=[] if at else await _findings(reader, run),
+        findings=[] if at else await _findings(reader, evidence),
         observation=await observation_of(reader, run.cluster, run.namespace),
         schedule=schedule,
         parent=parent,
-        children=await linked("children"),
-        related=await linked("same_engine_run") if run.engine_run_id else [],
+        children=children,
+        related=related,
         gaps=gaps,
-        unclaimed_pods=pods,
+        unclaimed_pods=(await unclaimed_pods(reader, [run], at, succeeded_too=True))[run.key],
     )
     return view.timed(at) if at else view
 
 
-async def _findings(reader: Reader, run: Run) -> list[Finding]:
-    return (await find(await Inquiry.begin(reader, run.cluster, None, run.uid)))[:LINK_LIMIT]
+async def _findings(reader: Reader, evidence: Evidence) -> list[Finding]:
+    uids = [member.run.uid for member in evidence.family(replaced_too=True)]
+    return (await find(await Inquiry.begin(reader, evidence.run.cluster, None, uids)))[:LINK_LIMIT]
 
 
 ROUTES = [show_run]

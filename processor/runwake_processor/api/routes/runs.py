@@ -7,6 +7,7 @@ from litestar.di import NamedDependency, Provide
 from litestar.params import FromQuery, QueryParameter
 
 from runwake_processor.api import parameters
+from runwake_processor.explainer import add_causes
 from runwake_processor.query import runs
 from runwake_processor.query.paging import Page, Paging
 from runwake_processor.query.reader import Record
@@ -19,12 +20,18 @@ async def provide_filter(
     namespace: parameters.Namespace = None,
     uid: FromQuery[str | None] = None,
     name: parameters.Name = None,
+    display_name: Annotated[
+        str | None, QueryParameter(description="The exact name that its author gave it.")
+    ] = None,
     search: Annotated[
         str | None, QueryParameter(description="Part of the name or display name, in any case.")
     ] = None,
     engine: FromQuery[str | None] = None,
     states: parameters.States = None,
     reason: FromQuery[str | None] = None,
+    cause: Annotated[
+        str | None, QueryParameter(description="Its `cause.reason`, such as `out_of_memory`.")
+    ] = None,
     label: Annotated[
         list[str] | None, QueryParameter(description="A Kubernetes label selector.")
     ] = None,
@@ -36,6 +43,7 @@ async def provide_filter(
     since: parameters.Time = None,
     until: parameters.Time = None,
     deleted: parameters.Deleted = None,
+    top: Annotated[bool | None, QueryParameter(description="Whether it has no parent run.")] = None,
 ) -> RunFilter:
     labels, label_keys = parameters.label_test(label)
     return RunFilter(
@@ -43,10 +51,12 @@ async def provide_filter(
         namespace=namespace or None,
         uid=uid or None,
         name=name or None,
+        display_name=display_name or None,
         search=parameters.containing(search),
         engine=engine or None,
         states=parameters.choices_from("state", states, RUN_STATES),
         reason=reason or None,
+        cause=(cause or "").strip().lower() or None,
         labels=labels,
         label_keys=label_keys,
         engine_run_id=engine_run_id or None,
@@ -55,6 +65,7 @@ async def provide_filter(
         since=parameters.time_from(since),
         until=parameters.time_from(until),
         deleted=deleted,
+        top=top,
     )
 
 
@@ -69,7 +80,9 @@ async def list_runs(
 ) -> Page[Run]:
     """Runs, newest first. `since` and `until` are about when a run was created."""
     async with record.open() as reader:
-        return await runs.page_of_runs(reader, paging, wanted)
+        page = await runs.page_of_runs(reader, paging, wanted)
+        await add_causes(reader, page.items)
+        return page
 
 
 @get("/counts", dependencies=FILTERED)

@@ -6,6 +6,7 @@ import { el, show } from "./dom.js";
 const TYPING_PAUSE = 250;
 const FIELDS = {
   namespace: ["Namespace", "any"],
+  cause: ["Cause", "any"],
   since: ["Created since", "2h, yesterday"],
 };
 const MORE_FIELDS = {
@@ -20,7 +21,7 @@ const MORE_FIELDS = {
   engine_run_id: ["Engine's run id", ""],
 };
 const DELETED = { "": "live or deleted", false: "still in the cluster", true: "deleted" };
-const SUGGESTED = ["namespace", "cluster", "engine", "reason"];
+const SUGGESTED = ["namespace", "cause", "cluster", "engine", "reason"];
 const FOLDED = [...Object.keys(MORE_FIELDS), "deleted"];
 
 export const FILTERS = ["search", "state", ...Object.keys(FIELDS), ...FOLDED];
@@ -76,7 +77,10 @@ export function filterForm(signal) {
     /** Offers the values that the runs seen so far have. */
     suggest(runs) {
       for (const [name, values] of known) {
-        for (const run of runs) if (run[name]) values.add(run[name]);
+        for (const run of runs) {
+          const value = name === "cause" ? run.cause.reason : run[name];
+          if (value) values.add(value);
+        }
         show(
           form.querySelector(`#known-${name}`),
           [...values].sort().map((value) => el("option", { value })),

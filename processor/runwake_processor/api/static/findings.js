@@ -7,8 +7,9 @@ import { moment, warning } from "./parts.js";
 
 const IN_VIEW = 3;
 
-/** `inRun` leaves out the run's name and opens the remedies. `more` says that the list was cut. */
-export function findingsPanel(findings, { inRun = false, more = false } = {}) {
+/** `inRun` is the uid of the run on show: its name is left out, and remedies are open.
+ * `more` says that the list was cut. */
+export function findingsPanel(findings, { inRun = null, more = false } = {}) {
   if (!findings.length) return null;
   const items = findings.map((finding) => item(finding, inRun));
   const folded = items.splice(IN_VIEW);
@@ -33,7 +34,7 @@ function item(finding, inRun) {
     el(
       "p.what",
       warning(words(finding.kind)),
-      !inRun && runName && [el("a.subject", { href }, runName), ": "],
+      inRun !== finding.run_uid && runName && [el("a.subject", { href }, runName), ": "],
       `${finding.summary} `,
       el("span.faint", moment(finding.since, ago(finding.since))),
       inRun && taskId && [" · ", el("a", { href }, "Show the task")],

@@ -44,7 +44,8 @@ function keepCurrent(parameters, places, form, signal) {
   const { search, ...filter } = Object.fromEntries(given.map((name) => [name, parameters[name]]));
   const scope = { cluster: filter.cluster, namespace: filter.namespace };
   const narrowed = given.some((name) => !(name in scope));
-  let searchedAs = SEARCHES[0];
+  const tries = queriesFor(search, filter);
+  let asked = tries[0];
   let page = null;
   let findings = { items: [] };
 
@@ -52,7 +53,8 @@ function keepCurrent(parameters, places, form, signal) {
     if (!page) return;
     const listed = new Set(page.items.map((run) => run.uid));
     const relevant = findings.items.filter(
-      ({ run_uid: uid }) => !narrowed || !uid || listed.has(uid),
+      ({ run_uid: uid, top_run_uid: top }) =>
+        !narrowed || !uid || listed.has(uid) || listed.has(top),
     );
     show(places.findings, findingsPanel(relevant, { more: findings.next && !narrowed }));
     show(
@@ -67,18 +69,17 @@ function keepCurrent(parameters, places, form, signal) {
 
   async function firstToFind() {
     let found;
-    for (const name of search ? SEARCHES : [searchedAs]) {
-      const query = { [name]: search, ...filter, cursor: parameters.cursor, limit: PAGE_SIZE };
-      found = await get("runs", query, signal);
-      if (found.items.length) return [name, found];
+    for (const query of tries) {
+      found = await get("runs", { ...query, cursor: parameters.cursor, limit: PAGE_SIZE }, signal);
+      if (found.items.length) return [query, found];
     }
-    return [SEARCHES[0], found];
+    return [tries[0], found];
   }
 
   async function loadRuns() {
-    const [first, before] = [!page, searchedAs];
-    [searchedAs, page] = await firstToFind();
-    if (first || searchedAs !== before) refreshCounts();
+    const [first, before] = [!page, asked];
+    [asked, page] = await firstToFind();
+    if (first || asked !== before) refreshCounts();
     reportObservations(
       page.observations.filter(({ cluster }) => cluster === (scope.cluster ?? cluster)),
     );
@@ -88,7 +89,7 @@ function keepCurrent(parameters, places, form, signal) {
   }
 
   async function loadCounts() {
-    lastCounted = await get("counts", { [searchedAs]: search, ...filter, state: null }, signal);
+    lastCounted = await get("counts", { ...asked, state: null }, signal);
     show(places.counts, stateChips(filter.state, lastCounted));
   }
 
@@ -120,6 +121,13 @@ function keepCurrent(parameters, places, form, signal) {
   // The links must fit the new address at once. Their numbers follow.
   show(places.counts, stateChips(filter.state, lastCounted));
   follow({ ...scope, subject: "run" }, { signal, onLoad: refresh, onChange: refresh });
+}
+
+/** Child runs are folded into their parents, unless they are what was asked for. */
+function queriesFor(search, filter) {
+  if (filter.owner) return [{ search, ...filter }];
+  const anyRun = SEARCHES.map((name) => ({ [name]: search, ...filter }));
+  return [{ search, ...filter, top: true }, ...(search ? anyRun : filter.name ? [filter] : [])];
 }
 
 function stateChips(states, { counts, total }) {

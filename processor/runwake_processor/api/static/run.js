@@ -7,7 +7,7 @@ import { findingsPanel } from "./findings.js";
 import { History } from "./history.js";
 import { paced } from "./pacing.js";
 import { loading, problemNotice } from "./parts.js";
-import { causePanel, sidebar, title } from "./run_summary.js";
+import { causePanel, childrenPanel, sidebar, title } from "./run_summary.js";
 import { reportObservations } from "./status.js";
 import { follow } from "./stream.js";
 import { taskPanel, unclaimedPanel } from "./task_detail.js";
@@ -55,7 +55,7 @@ export function openRun(main, signal, { run: uid, cluster }) {
     reportObservations([run.observation]);
     show(heading, run.name);
     show(subtitle, title(run));
-    show(cause, causePanel(run), findingsPanel(run.findings, { inRun: true }));
+    show(cause, causePanel(run), findingsPanel(run.findings, { inRun: uid }), childrenPanel(run));
     show(aside, sidebar(run));
     draw();
   }
@@ -63,6 +63,7 @@ export function openRun(main, signal, { run: uid, cluster }) {
   function draw() {
     if (!run) return;
     const chosen = tasks.get(parameters.task);
+    timeline.element.hidden = run.children.length > 0 && !tasks.ordered.length;
     timeline.draw(run, tasks, parameters);
     show(details, chosen && taskPanel(chosen), unclaimedPanel(run.unclaimed_pods));
   }

@@ -4,8 +4,10 @@ import { linkTo, runLink } from "./address.js";
 import { el } from "./dom.js";
 import { joined, reasonOf, runDuration } from "./format.js";
 import { badge, facts, mark, moment, quoted, runAnchor } from "./parts.js";
+import { runTable } from "./run_table.js";
 
 const LINKS_IN_VIEW = 8;
+const CHILDREN_IN_VIEW = 50;
 
 export function title(run) {
   const { cluster, namespace } = run;
@@ -22,14 +24,16 @@ export function title(run) {
 }
 
 export function causePanel({ cause, state, uid, cluster }) {
-  const href = runLink(uid, cluster, cause.task_id);
+  const href = runLink(cause.run_uid, cluster, cause.task_id);
+  const elsewhere = cause.run_uid && cause.run_uid !== uid;
+  const link = cause.task_id ? `task ${cause.task_name}` : elsewhere && cause.run_name;
   return el(
     "section.card.cause",
     { "aria-label": "Cause", "data-state": cause.kind === "blocked" ? "blocked" : state },
     el("p.summary", { "aria-live": "polite" }, cause.summary),
     quoted(cause.message),
     cause.notes.map((note) => el("p.faint", note)),
-    cause.task_id && el("p", el("a", { href }, `Show task ${cause.task_name}`)),
+    link && el("p", el("a", { href }, `Show ${link}`)),
   );
 }
 
@@ -45,7 +49,7 @@ export function sidebar(run) {
     Attempt: run.attempt > 1 && run.attempt,
     Created: moment(run.created_at),
     Started: moment(run.started_at),
-    Finished: moment(run.finished_at),
+    Finished: run.seen_late ? lateEnd(run.finished_at) : moment(run.finished_at),
     Duration: runDuration(run),
     "Asked to go": !run.deleted_at && moment(run.deletion_requested_at),
     Deleted: moment(run.deleted_at),
@@ -61,9 +65,22 @@ export function sidebar(run) {
   });
   return [
     el("section.card", el("h2", "Details"), known),
-    linked("Child runs", run.children, { cluster, owner: run.uid }),
     linked("Related runs", run.related, { cluster, namespace, engine_run_id }),
   ];
+}
+
+const lateEnd = (time) => (time ? ["seen late, at ", moment(time)] : "unknown");
+
+export function childrenPanel({ children, findings, cluster, uid }) {
+  if (!children.length) return null;
+  return el(
+    "section.card.children",
+    { "aria-label": "Child runs", "data-key": "children" },
+    el("h2", "Child runs"),
+    runTable(children.slice(0, CHILDREN_IN_VIEW).reverse(), findings, false),
+    children.length > CHILDREN_IN_VIEW &&
+      el("a", { href: linkTo({ cluster, owner: uid }) }, "List them all"),
+  );
 }
 
 function owner({ owner: reference, schedule, parent, cluster }) {

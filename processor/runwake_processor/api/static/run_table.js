@@ -1,7 +1,7 @@
 // A page of runs as a table.
 
 import { el } from "./dom.js";
-import { ago, counted, joined, number, reasonOf, runDuration, sum, words } from "./format.js";
+import { ago, joined, number, reasonOf, runDuration, sum, words } from "./format.js";
 import { badge, mark, moment, runAnchor, table, warning } from "./parts.js";
 
 const HEADINGS = ["State", "Run", "Why", "Tasks", "Created", "Duration"];
@@ -9,7 +9,9 @@ const DONE_FIRST = "succeeded skipped failed terminated untracked running pendin
 
 export function runTable(runs, findings, severalClusters) {
   const rows = runs.map((run) => {
-    const kinds = findings.filter((finding) => finding.run_uid === run.uid).map(({ kind }) => kind);
+    const kinds = findings
+      .filter((finding) => [finding.run_uid, finding.top_run_uid].includes(run.uid))
+      .map(({ kind }) => kind);
     return row(run, [...new Set(kinds)], severalClusters);
   });
   return table("table.runs", HEADINGS, rows);
@@ -18,13 +20,9 @@ export function runTable(runs, findings, severalClusters) {
 function row(run, kinds, severalClusters) {
   const otherName = run.display_name !== run.name && run.display_name;
   const place = joined(severalClusters && run.cluster, run.namespace, run.engine, otherName);
-  const { failed } = run.task_counts;
-  const failures = failed && `${counted(failed, "task")} failed`;
-  const why = joined(
-    run.reason === "error" && failures ? null : reasonOf(run),
-    failures,
-    run.message,
-  );
+  const { kind, reason, summary } = run.cause;
+  // Where no task is to blame, the engine's own message says more than the sentence.
+  const why = joined(reason ? summary : reasonOf(run), (!reason || kind === "failed") && run.message);
   return el(
     "tr",
     { "data-key": `${run.cluster}/${run.uid}` },

@@ -2,7 +2,7 @@
 
 import { linkWith } from "./address.js";
 import { el } from "./dom.js";
-import { blockage, clock, duration, joined, reasonOf } from "./format.js";
+import { blockage, clock, duration, joined, reasonOf, words } from "./format.js";
 import { badge, facts, mark, moment, quoted, table, warning } from "./parts.js";
 
 const MOST_PODS = 100;
@@ -15,6 +15,7 @@ export function marksOf(task) {
     task.disagreement && warning("disputed", "The engine later contradicted this outcome"),
     tries > 1 && mark(`${tries} tries`),
     task.provisional && mark("provisional", "The engine may still retry or reject this outcome"),
+    task.role === "tolerated" && mark("tolerated", "The run goes on although this task failed"),
     task.cached && mark("cached", "Its result came from the engine's cache"),
   ];
 }
@@ -38,6 +39,7 @@ export function taskPanel(task) {
       Reason: reasonOf(task),
       "Engine later said": task.disagreement,
       "Engine's phase": task.phase,
+      "Compiled name": task.compiled_name,
       Group: task.group,
       "Made claims": task.made_claims?.join(", "),
     }),
@@ -62,7 +64,9 @@ function podRow(pod) {
   const why = joined(
     pod.blocked ? `blocked: ${blockage(pod.blocked)}` : reasonOf(pod),
     pod.exit_code && `exit code ${pod.exit_code}`,
+    pod.container && `in ${pod.container}`,
     pod.restarts && `restarts: ${pod.restarts}`,
+    pod.crash && `${pod.crash.container} crashed: ${words(pod.crash.reason)}`,
   );
   const place = joined(
     pod.attempt && `attempt ${pod.attempt}`,
@@ -81,6 +85,7 @@ function podRow(pod) {
       pod.deleted_at && mark("pod gone"),
       why,
       el("div.faint", pod.message),
+      quoted(pod.termination_message ?? pod.crash?.termination_message),
     ),
     el("td", moment(pod.started_at)),
     el("td.duration", duration(pod)),

@@ -10,6 +10,7 @@ class CronWorkflowSpec(Fields, frozen=True):
     schedules: tuple[str, ...] | None = None
     timezone: str | None = None
     suspend: bool = False
+    concurrency_policy: str = ""
 
 
 class CronWorkflowStatus(Fields, frozen=True):
@@ -36,6 +37,7 @@ def read_cron_workflow(cron: CronWorkflow) -> Schedule:
         enabled=not spec.suspend and cron.status.phase != "Stopped",
         when=f"{when} ({spec.timezone})" if when and spec.timezone else when,
         message="; ".join(errors) or None,
+        replaces=spec.concurrency_policy == "Replace",
     )
 
 

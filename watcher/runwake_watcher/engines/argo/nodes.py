@@ -1,10 +1,11 @@
 """A Workflow's nodes, plain or compressed. Only those that are asked for are decoded."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import accumulate, count, takewhile
 from sys import getsizeof
+from typing import TypeVar, cast
 
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
@@ -14,6 +15,8 @@ from runwake_watcher.engines.argo.names import node_id, path_of, without_attempt
 from runwake_watcher.engines.argo.packing import unpack_nodes
 from runwake_watcher.engines.argo.types import ABSENT, Node, Template, Workflow, WorkflowSpec
 from runwake_watcher.limits import BYTES_PER_VALUE, NODE_LIMIT, Allowance, LimitError
+
+T = TypeVar("T")
 
 FEW_NODES = 100
 # A look at a node of the usual size costs as much as this many JSON values; a larger one, more.
@@ -53,6 +56,8 @@ class Nodes:
         self._decoded: dict[str, tuple[Node, int]] = {}
         self._like_attempts: set[str] = set()
         self._boundary_names: dict[str, str] = {}
+        self._read: dict[tuple[object, str], object] = {}
+        self._mentioned: dict[bytes, bool] = {}
 
     def __getitem__(self, key: str) -> Node:
         node, cost = self._decoded.get(key) or self._decode(key)
@@ -103,14 +108,22 @@ class Nodes:
 
     def has_suspended_step(self) -> bool:
         # Searching many nodes costs more than all else, so the templates are asked first.
-        if len(self.raw) > FEW_NODES:
-            status = self.workflow.status
-            sources = [status.stored_templates, *(spec.templates for spec in self._specs)]
-            templates = b"".join(source for source in sources if source != ABSENT)
-            if templates and b'"suspend' not in templates:
-                return False
+        if len(self.raw) > FEW_NODES and self._template_json and not self.mentions(b'"suspend'):
+            return False
         found = self._mentioning(b'"Suspend')
         return any(node.type == "Suspend" and node.phase == "Running" for node in found)
+
+    def mentions(self, text: bytes) -> bool:
+        """Whether any template's JSON holds the text. If not, none needs to be decoded."""
+        if text not in self._mentioned:
+            self._mentioned[text] = text in self._template_json
+        return self._mentioned[text]
+
+    def once(self, read: Callable[["Nodes", Node], T], node: Node) -> T:
+        """For what many nodes ask of the one that encloses them."""
+        if (read, node.id) not in self._read:
+            self._read[read, node.id] = read(self, node)
+        return cast(T, self._read[read, node.id])
 
     def template(self, node: Node) -> Template | None:
         if reference := node.template_ref:
@@ -166,6 +179,11 @@ class Nodes:
         return filter(
             None, (self.workflow.status.stored_workflow_template_spec, self.workflow.spec)
         )
+
+    @cached_property
+    def _template_json(self) -> bytes:
+        sources = [self.workflow.status.stored_templates, *(each.templates for each in self._specs)]
+        return b"".join(source for source in sources if source != ABSENT)
 
     @cached_property
     def _by_name(self) -> dict[str, Node]:

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from runwake_schemas import LIST_LIMIT, Task, TaskState
 from runwake_watcher.engines.argo.claims import claims_among
 from runwake_watcher.engines.argo.nodes import Nodes
+from runwake_watcher.engines.argo.roles import role_of_failed
 from runwake_watcher.engines.argo.types import ABSENT, Node, parameters
 from runwake_watcher.engines.contract import UNKNOWN_PHASE
+from runwake_watcher.engines.refusals import refusal_in, without_usage
 from runwake_watcher.masking import safe_id
 
 STATES: dict[str, TaskState] = {
@@ -84,6 +86,8 @@ def task_of(nodes: Nodes, node: Node, attempts: list[Node], run_ended: bool) -> 
         # So is a live node's message, which repeats the pod's with every new count.
         task.state = "pending" if newest.phase == "Pending" else task.state
         task.reason = _wait_reason(node) or _wait_reason(newest)
+        if newest.phase == "Pending" and (refusal := refusal_in(newest.message or "")):
+            task.reason, task.message = refusal, without_usage(newest.message or "")
     elif _lost_its_pod(node) and node.task_result_synced is False and not run_ended:
         # Argo makes a new pod for a node whose result never came.
         task.state = "running"
@@ -92,7 +96,7 @@ def task_of(nodes: Nodes, node: Node, attempts: list[Node], run_ended: bool) -> 
         task.message = (
             ": ".join(filter(None, dict.fromkeys((node.message, newest.message)))) or None
         )
-        task.pod_gone = _lost_its_pod(newest)
+        task.pod_gone, task.role = _lost_its_pod(newest), role_of_failed(nodes, node)
         task.reason = "pod_deleted" if task.pod_gone else failure_reason(task.message)
         if task.reason is None and _OWN_EXIT.search(task.message or ""):
             task.reason = "error"
@@ -100,7 +104,7 @@ def task_of(nodes: Nodes, node: Node, attempts: list[Node], run_ended: bool) -> 
 
 
 def failure_reason(message: str | None) -> str | None:
-    ran_out = ("exceeded its deadline", "Max duration limit exceeded")
+    ran_out = ("exceeded its deadline", "exceeded workflow deadline", "Max duration limit exceeded")
     return "deadline" if message and any(words in message for words in ran_out) else None
 
 
@@ -135,6 +139,5 @@ def _wait_reason(node: Node) -> str | None:
         return "suspended"
     if node.phase != "Pending":
         return None
-    if node.synchronization_status and node.synchronization_status.waiting:
-        return "waiting_for_lock"
-    return "quota_exceeded" if "exceeded quota" in (node.message or "") else None
+    waiting = node.synchronization_status and node.synchronization_status.waiting
+    return "waiting_for_lock" if waiting else None

@@ -43,8 +43,13 @@ class ResourceAction(Fields, frozen=True):
     manifest: str = ""
 
 
+class TemplateMetadata(Fields, frozen=True):
+    annotations: dict[str, str] | None = None
+
+
 class Template(Fields, frozen=True):
     name: str = ""
+    metadata: TemplateMetadata | None = None
     resource: ResourceAction | None = None
     outputs: Raw = ABSENT
     dag: Raw = ABSENT

@@ -19,6 +19,7 @@ from runwake_watcher.engines.contract import (
 )
 from runwake_watcher.engines.kubeflow import marks
 from runwake_watcher.engines.kubeflow import tasks as kubeflow_tasks
+from runwake_watcher.engines.kubeflow.specs import DRIVER_SUFFIX
 from runwake_watcher.limits import text_cache
 from runwake_watcher.masking import safe_id, safe_text
 
@@ -65,10 +66,15 @@ def read_workflow(workflow: Workflow) -> Reading:
         run.finished_at = status.finished_at
         if run.state == "failed" and run.stop_requested:
             run.state, run.reason = "terminated", "cancelled"
+            if argo_tasks.failure_reason(run.message):
+                run.message = None  # It would tell of a deadline that nobody set as one.
         elif run.state == "failed":
             run.reason = argo_tasks.failure_reason(run.message)
     elif not run.stop_requested and (spec.suspend or nodes.has_suspended_step()):
         run.state = "suspended"
+    # Argo leaves a Workflow Pending only for a lock, or for its limit on parallel runs.
+    run.queued = phase == "Pending"
+    run.requested_by = _actor(metadata, run)
     read_tasks = argo_tasks.read_tasks
     if marks.is_run(metadata):
         run.engine, read_tasks = "kubeflow", kubeflow_tasks.read_tasks
@@ -77,6 +83,18 @@ def read_workflow(workflow: Workflow) -> Reading:
     return Reading(
         run, lambda sieve: read_tasks(nodes, sieve(nodes.raw), ended), labels_chosen=True
     )
+
+
+def _actor(metadata: Metadata, run: Run) -> str | None:
+    """Argo's server labels a Workflow with its latest action, and with who asked for that."""
+    labels = metadata.labels
+    if run.stop_requested or run.state == "suspended":
+        actions = ("Stop", "Terminate") if run.stop_requested else ("Suspend",)
+        if labels.get(PREFIX + "action", actions[0]) in actions:
+            email = labels.get(PREFIX + "actor-email", "").replace(".at.", "@", 1)
+            name = labels.get(PREFIX + "actor-preferred-username")
+            return email or name or labels.get(PREFIX + "actor")
+    return None
 
 
 def mark(pod: Metadata) -> Mark | None:
@@ -113,7 +131,7 @@ def _task_node_name(workflow: str, name: str, is_v2: bool) -> str | None:
     task = without_attempt(name)
     if not (is_v2 or name.startswith((f"{workflow}.root.", f"{workflow}.root-"))):
         return task
-    if task.endswith(kubeflow_tasks.DRIVER_SUFFIX):
+    if task.endswith(DRIVER_SUFFIX):
         return None
     return kubeflow_tasks.task_node_name(name) or task
 
@@ -132,5 +150,8 @@ ENGINE = Engine(
     read_workflow,
     mark,
     main_containers,
+    runs_steps=True,
+    # `wait` saves a step's outputs, which may rightly take long.
+    awaits=lambda container, failed: failed or container not in ("wait", "supervisor"),
     other_names=("kubeflow",),
 )

@@ -12,7 +12,7 @@ from itertools import chain, repeat
 from msgspec import Raw
 from msgspec.json import Decoder
 
-from runwake_schemas import Task
+from runwake_schemas import Role, Task
 from runwake_watcher.engines.contract import Sieve
 from runwake_watcher.engines.flyte.names import pod_name, unique_id
 from runwake_watcher.engines.flyte.tasks import node_task
@@ -59,6 +59,7 @@ class Level:
     group: str = ""
     lineage: str = ""
     depth: int = 0
+    role: Role | None = None
 
     def tasks(self, node_ids: Iterable[str]) -> Iterator[Task]:
         for node_id in node_ids:
@@ -104,7 +105,12 @@ class Level:
         pods = partial(pod_name, self.workflow.metadata.name, self._unique_id(node_id, node))
         task = node_task(safe_id(self.path + node_id), name, self.group, node, pods)
         self._pay_for_names(len(task.pods), name)
+        task.role = self._role(node_id)
         return task
+
+    def _role(self, node_id: str) -> Role | None:
+        on_failure = self.spec and self.spec.on_failure
+        return "cleanup" if on_failure and on_failure.id == node_id else self.role
 
     def _pay_for_names(self, count: int, name: str) -> None:
         """Every node repeats the names of all those around it."""
@@ -126,6 +132,7 @@ class Level:
             group=f"{self.group}/{name}{attempt}" if self.group else name + attempt,
             lineage=f"{self._unique_id(node_id, node)}-{node.attempts}-",
             depth=self.depth + 1,
+            role=self._role(node_id),
         )
 
     def _unique_id(self, node_id: str, node: NodeStatus, depth: int = 0) -> str:

@@ -88,4 +88,5 @@ ENGINE = Engine(
     read_workflow,
     mark,
     main_containers,
+    awaits=lambda container, failed: False,
 )

@@ -7,43 +7,24 @@ is the user's pod. Any of them may be wrapped in a Retry node. The task has the 
 import re
 from collections.abc import Iterable, Iterator
 
-import msgspec
-
 from runwake_schemas import Task
-from runwake_watcher.decode.kubernetes_types import Fields
 from runwake_watcher.engines.argo import tasks as argo_tasks
-from runwake_watcher.engines.argo.claims import is_object_name
 from runwake_watcher.engines.argo.names import without_attempt
 from runwake_watcher.engines.argo.nodes import Nodes
 from runwake_watcher.engines.argo.types import Node, parameters
+from runwake_watcher.engines.kubeflow.specs import (
+    DRIVER_SUFFIX,
+    created_claims,
+    title_in,
+    title_of,
+    v1_title,
+)
 from runwake_watcher.masking import safe_id
 
-DRIVER_SUFFIX = "-driver"
 EXECUTOR_SUFFIX = ".executor"
 LOOP_SUFFIX = "-iterations"
 
 _LOOP = re.compile(r"(?:/iteration)?-iterations(?:\((\d+):\d+\)/iteration-item|$)")
-
-
-class Constant(Fields, frozen=True):
-    string_value: object = None
-
-
-class RuntimeValue(Fields, frozen=True):
-    constant: object = None
-    constant_value: Constant = Constant()
-
-
-class Argument(Fields, frozen=True):
-    runtime_value: RuntimeValue = RuntimeValue()
-
-
-class Arguments(Fields, frozen=True):
-    parameters: dict[str, Argument] = msgspec.field(default_factory=dict)
-
-
-class TaskSpec(Fields, frozen=True):
-    inputs: Arguments = Arguments()
 
 
 def read_tasks(nodes: Nodes, changed: Iterable[str], run_ended: bool) -> Iterator[Task]:
@@ -70,6 +51,10 @@ def _task_affected_by(nodes: Nodes, node: Node, run_ended: bool) -> Task | None:
         if executor := _newest_executor(nodes, node):
             return _executed(nodes, executor, run_ended)
         task = _task_of(nodes, node, run_ended)
+        if (name := without_attempt(node.name)) != node.name:
+            # A retry of the run removes the Retry node for a moment, and leaves its attempt.
+            task.id = safe_id(nodes.id_of(name))
+            _place(nodes, task, name, node)
         # The wrapper runs from its creation, but the user's work has no pod yet.
         task.state = "pending" if task.state == "running" else task.state
         return task
@@ -95,18 +80,38 @@ def _is_wrapper(node: Node) -> bool:
 
 def _task_of(nodes: Nodes, node: Node, run_ended: bool) -> Task:
     task = argo_tasks.task_of(nodes, node, nodes.attempts(node), run_ended)
-    task.group, name = _placed(nodes, node.name)
-    if node.name.endswith((LOOP_SUFFIX, ".iteration-item")):
-        task.name = name
+    own_name = None if node.name.endswith((LOOP_SUFFIX, ".iteration-item")) else task.name
+    _place(nodes, task, node.name, node, own_name)
+    _retitle(task, v1_title(nodes, node))
     return task
 
 
-def _placed(nodes: Nodes, name: str) -> tuple[str | None, str]:
-    """A task's group and name, without the levels that the compiler adds."""
-    path = "/".join(step.removesuffix("(0)") for step in nodes.path(name))
-    path = _LOOP.sub(lambda loop: f"[{loop[1]}]" if loop[1] else "", path.removeprefix("root/"))
+def _place(nodes: Nodes, task: Task, name: str, near: Node, own_name: str | None = None) -> None:
+    """Set a task's group and name as its author wrote them, without the compiler's levels."""
+    *enclosing, last = (step.removesuffix("(0)") for step in nodes.path(name))
+    if ".root" in name:
+        enclosing = _titled(nodes, name, enclosing, near)
+    path = "/".join([*enclosing, last]).removeprefix("root/")
+    path = _LOOP.sub(lambda loop: f"[{loop[1]}]" if loop[1] else "", path)
     group, _, last = path.rpartition("/")
-    return group or None, last
+    task.group, task.name = group or None, own_name or last
+    if ".root" in name and not name.endswith(".iteration-item"):
+        _retitle(task, title_of(nodes, name, near))
+
+
+def _titled(nodes: Nodes, name: str, enclosing: list[str], near: Node) -> list[str]:
+    titles = []
+    for step in reversed(enclosing):
+        name = name.rpartition(".")[0]
+        is_plumbing = step == "root" or step.startswith("iteration-")
+        title = None if is_plumbing else title_of(nodes, name, near)
+        titles.append(title.replace("/", " ") if title else step)
+    return titles[::-1]
+
+
+def _retitle(task: Task, title: str | None) -> None:
+    if title and title != task.name:
+        task.name, task.compiled_name = title, task.name
 
 
 def _newest_executor(nodes: Nodes, wrapper: Node) -> Node | None:
@@ -126,7 +131,7 @@ def _executed(nodes: Nodes, executor: Node, run_ended: bool) -> Task:
     task = argo_tasks.task_of(nodes, executor, nodes.attempts(executor), run_ended)
     if name:
         task.id = safe_id(wrapper.id if wrapper else nodes.id_of(name))
-        task.group, task.name = _placed(nodes, name)
+        _place(nodes, task, name, executor)
     if executor.phase == "Skipped":
         # An executor's only condition is that the driver found nothing in the cache.
         task.state, task.reason, task.cached = "succeeded", "cached", True
@@ -153,7 +158,7 @@ def _failed_in_driver(nodes: Nodes, driver: Node, run_ended: bool) -> Task | Non
     name = without_attempt(driver.name).removesuffix(DRIVER_SUFFIX)
     omitted = nodes.named(name, driver) or nodes.named(name + LOOP_SUFFIX, driver)
     task.id = safe_id(omitted.id if omitted else nodes.id_of(name))
-    task.group, task.name = _placed(nodes, omitted.name if omitted else name)
+    _place(nodes, task, omitted.name if omitted else name, driver)
     task.reason, task.pods, task.rejected, task.pod_gone = "driver_failed", (), (), False
     return task if task.state == "failed" else None
 
@@ -161,24 +166,11 @@ def _failed_in_driver(nodes: Nodes, driver: Node, run_ended: bool) -> Task | Non
 def _volume_task(nodes: Nodes, driver: Node, run_ended: bool) -> Task:
     """CreatePVC and DeletePVC have no executor: their driver bears their name and does the work."""
     task = _task_of(nodes, driver, run_ended)
+    _retitle(task, title_in(nodes, driver))
     if task.state == "succeeded":
         newest = [driver, *nodes.attempts(driver)][-1]
         outputs = {each.name: each.value for each in parameters(newest.outputs, nodes.allowance)}
         if outputs.get("cached-decision") == "true":
             task.reason, task.cached = "cached", True
-        task.made_claims = _created_claims(nodes, newest)
+        task.made_claims = created_claims(nodes, newest)
     return task
-
-
-def _created_claims(nodes: Nodes, driver: Node) -> tuple[str, ...]:
-    """The claim that a CreatePVC names with a constant. A generated name is not in Kubernetes."""
-    inputs = {each.name: str(each.value) for each in parameters(driver.inputs, nodes.allowance)}
-    if "argostub/createpvc" not in inputs.get("container", ""):
-        return ()
-    try:
-        arguments = msgspec.json.decode(inputs.get("task", ""), type=TaskSpec).inputs.parameters
-    except (msgspec.DecodeError, RecursionError):
-        return ()
-    value = arguments.get("pvc_name", Argument()).runtime_value
-    claim = value.constant or value.constant_value.string_value
-    return (str(claim),) if is_object_name(claim) else ()

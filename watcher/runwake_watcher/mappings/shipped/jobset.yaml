@@ -12,6 +12,7 @@ states:
   Failed: failed
   Completed: succeeded
   Suspended: suspended
+  RestartingJobSet: running
   Running: running
   StartupPolicyCompleted: running
   StartupPolicyInProgress: pending

@@ -21,7 +21,10 @@ states:
 message: status.applicationState.errorMessage
 startedAt: status.lastSubmissionAttemptTime
 finishedAt: status.terminationTime
+# The driver's pod owns the executors, which come and go as it pleases, and so are no tasks.
 pods:
-  task: metadata.labels."spark-role"
-  otherwise: one_task
-  mainContainers: [spark-kubernetes-driver]
+  through:
+    - {apiVersion: v1, kind: Pod, plural: pods}
+  task: metadata.labels."spark-role" != 'executor' && 'driver' || ''
+  otherwise: unclaimed
+  mainContainers: [spark-kubernetes-*, executor]

@@ -9,12 +9,15 @@ states:
   Cancelled: {state: terminated, reason: cancelled}
   PipelineRunCancelled: {state: terminated, reason: cancelled}
   PipelineRunTimeout: {state: failed, reason: deadline}
+  PipelineValidationFailed: {state: failed, reason: validation_failed}
+  CouldntGetPipeline: {state: failed, reason: not_found}
+  CouldntGetTask: {state: failed, reason: not_found}
   Succeeded: succeeded
   Completed: succeeded
   Failed: failed
   True: succeeded
   False: failed
-  PipelineRunPending: pending
+  PipelineRunPending: {state: pending, queued: true}
   ResolvingPipelineRef: pending
   Started: running
   Running: running
@@ -23,5 +26,6 @@ message: status.conditions[?type=='Succeeded'].message
 startedAt: status.startTime
 finishedAt: status.completionTime
 stopRequested: contains(['Cancelled', 'CancelledRunFinally', 'StoppedRunFinally'], spec.status)
+skippedTasks: status.skippedTasks[].name
 pods:
   otherwise: unclaimed

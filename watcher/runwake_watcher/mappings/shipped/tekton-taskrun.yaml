@@ -8,6 +8,10 @@ phase: status.conditions[?type=='Succeeded'].[reason, status][]
 states:
   TaskRunCancelled: {state: terminated, reason: cancelled}
   TaskRunTimeout: {state: failed, reason: deadline}
+  TaskRunValidationFailed: {state: failed, reason: validation_failed}
+  TaskRunResolutionFailed: {state: failed, reason: not_found}
+  TaskRunImagePullFailed: {state: failed, reason: image_pull}
+  PodCreationFailed: {state: failed, reason: creation_refused}
   Succeeded: succeeded
   Failed: failed
   True: succeeded
@@ -15,7 +19,10 @@ states:
   Pending: pending
   Started: pending
   ResolvingTaskRef: pending
-  ExceededResourceQuota: pending
+  ResolvingStepActionRef: pending
+  TaskRunPending: {state: pending, queued: true}
+  PullImageFailed: {state: pending, reason: image_pull}
+  ExceededResourceQuota: {state: pending, reason: quota_exceeded}
   ExceededNodeResources: pending
   Running: running
   Unknown: running
@@ -23,6 +30,8 @@ message: status.conditions[?type=='Succeeded'].message
 startedAt: status.startTime
 finishedAt: status.completionTime
 stopRequested: spec.status == 'TaskRunCancelled'
+tolerated: status.conditions[?reason=='FailureIgnored'].reason
+cleanup: metadata.labels."tekton.dev/memberOf" == 'finally'
 pods:
   task: metadata.labels."tekton.dev/pipelineTask" || metadata.labels."tekton.dev/task"
   otherwise: one_task

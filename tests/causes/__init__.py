@@ -1,0 +1,1 @@
+"""Plots of runs in trouble, each with the cause and the findings that it must get."""
