@@ -12,7 +12,7 @@ _DELETE_POD = "Delete it: `kubectl delete pod -n {namespace} {pod}`."
 class Advice:
     """Each of the first four is the remedy for a finding.
 
-    `works_in_pods` says that a running run with no pod and no open task is doing nothing.
+    `works_in_pods` says that a running run which has never had a pod is doing nothing.
     `hides_cache_hits` says that a step which should make a claim can be served from the cache
     with no sign of it. `helper_pods` is a LIKE pattern for the names of pods that only such a run
     has; a run that has none, and whose cached steps have pods, gets `without_helper_pods`.

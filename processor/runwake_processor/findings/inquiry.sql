@@ -97,7 +97,10 @@ ORDER BY run_uid, cluster, cause, since
 
 -- name: podless_runs
 -- Open runs that wait for nothing that can be seen, and in which nothing has happened since :time.
-SELECT * FROM (
+SELECT *, EXISTS (
+    SELECT FROM $schema.pods WHERE (run_uid, cluster) = (found.run_uid, found.cluster)
+) AS had_pods
+FROM (
     SELECT *, greatest(
         CASE WHEN run_state = 'pending' THEN run_created_at ELSE run_updated_at END,
         (SELECT max(time) FROM $schema.history

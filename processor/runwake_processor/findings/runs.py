@@ -35,7 +35,8 @@ async def refused_runs(inquiry: Inquiry) -> AsyncIterator[Finding]:
 
 async def podless_runs(inquiry: Inquiry) -> AsyncIterator[Finding]:
     for row in await inquiry.rows("podless_runs", remedies.NO_POD.patience):
-        if row["run_state"] == "pending" or advice_for(row["engine"]).works_in_pods:
+        needs_pods = row["had_pods"] or advice_for(row["engine"]).works_in_pods
+        if needs_pods or row["run_state"] == "pending":
             yield about_run(
                 "stuck",
                 row,

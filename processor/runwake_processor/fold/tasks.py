@@ -142,7 +142,8 @@ def _by_verdict(
     finished_at = last.at if last else view.finished_at
     if asked and not _failed_by_itself(facts, standing.newest, asked):
         return TaskStatus("terminated", _end_reason(run), view.message, finished_at)
-    if last and last.state != "succeeded" and last.reason not in ("error", MADE_UP_EXIT):
+    engine_knows_more = last and last.reason == MADE_UP_EXIT and view.reason not in (None, "error")
+    if last and last.state != "succeeded" and last.reason != "error" and not engine_knows_more:
         reason = last.reason if last.reason not in DELETIONS else view.reason or "pod_deleted"
     else:
         reason = view.reason or ("rejected" if last and last.state == "succeeded" else "error")
