@@ -15,14 +15,14 @@ from benchmarks.workflows import workflow_script
 from runwake.local import Server
 from runwake.simulation.objects.argo import NodeStorage
 from runwake_runtime.kafka.client import Kafka
-from tests.support.offline import EXPECTED
+from tests.support.offline import FLAT
 
 UNIT = "updates per CPU-second"
 POD_UPDATES, WATCH_UPDATES, PODS_AT_ONCE = 60_000, 3000, 3000
 POD_SHAPES = {
     "argo": ("Argo pods", ["argo/pod-gc"]),
     "job": ("Job pods", ["job/indexed"]),
-    "recorded": ("pods of all recordings", list(EXPECTED)),
+    "recorded": ("pods of all recordings", FLAT),
 }
 # By nodes: how many Workflows, and how many updates to each.
 WORKFLOW_SIZES = {10: (2000, 5), 1000: (4, 50), 10_000: (1, 30)}

@@ -10,7 +10,7 @@ import orjson
 from benchmarks.streams import COPY, token_of, with_open_uids
 from runwake_runtime.kafka.client import KafkaRecord
 from runwake_schemas import record_key
-from tests.support.offline import EXPECTED, recording, records_of
+from tests.support.offline import EXPECTED, FLAT, recording, records_of
 
 CLUSTER = "default"
 TASKS_AT_ONCE = 1000
@@ -74,9 +74,9 @@ def recorded_stories() -> list[Story]:
     return [
         Story(
             [_record(event) for event in _events(name)],
-            {COPY + run["uid"][8:]: (run["state"], run["tasks"]) for run in runs},
+            {COPY + run["uid"][8:]: (run["state"], run["tasks"]) for run in EXPECTED[name]},
         )
-        for name, runs in EXPECTED.items()
+        for name in FLAT
     ]
 
 

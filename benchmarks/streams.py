@@ -12,7 +12,7 @@ from pathlib import Path
 import orjson
 
 from runwake.simulation.objects.meta import START, Object, merged
-from tests.support.offline import EXPECTED, OfflineWatcher, recording
+from tests.support.offline import FLAT, OfflineWatcher, recording
 
 # The same as in go/replay/script.go.
 COPY = "zzzzzzzz"
@@ -108,7 +108,7 @@ def recorded_pods(scenarios: Iterable[str]) -> list[Notice]:
 def whole_lives() -> list[list[Notice]]:
     """Every recording, by resource. What a recording leaves behind is deleted at its end."""
     resources = defaultdict(list)
-    for scenario in EXPECTED:
+    for scenario in FLAT:
         notices = list(recorded([scenario]))
         last = {body["metadata"]["uid"]: (action, body) for action, body in notices}
         notices += [("DELETED", body) for action, body in last.values() if action != "DELETED"]

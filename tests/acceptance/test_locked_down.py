@@ -238,10 +238,11 @@ def test_the_doctor_is_content_in_each_container(site):
 
 def test_the_doctor_gives_a_fix_for_each_right_that_a_wider_watcher_would_lack(site):
     wider = {"RUNWAKE_NAMESPACES": f"{site.namespace},default", "RUNWAKE_CLUSTER": "north"}
-    status, [reading, publishing], [identity] = doctor(site, "east", "watcher", **wider)
+    status, [reading, publishing], [events, identity] = doctor(site, "east", "watcher", **wider)
     assert status == 1
     assert "a Role in default that allows get,list,watch on pods," in reading
     assert f"{PREFIX}.watcher.north" in publishing and "runwake topics plan" in publishing
+    assert "allows list,watch on events" in events
     assert "kube-system" in identity
 
 

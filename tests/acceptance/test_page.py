@@ -17,6 +17,9 @@ from runwake.simulation.cluster import now
 from runwake.simulation.objects import argo
 from tests.support.browser import Visit, chromium
 from tests.support.findings import recorded
+from tests.support.log import Log
+from tests.support.offline import events_of, recording
+from tests.support.recorded_log import caught_up, publish
 from tests.support.services import Pipeline
 from tests.support.stack import unique_name
 from tests.support.waiting import TIMEOUT
@@ -230,7 +233,7 @@ async def test_a_stale_cache_shows_its_remedy_and_its_marks_on_a_narrow_window(
         await expect(region(page, "Findings")).to_contain_text("stale cache")
         assert await page.evaluate(overflow) <= 0
         await run_names(page).click()
-        await expect(region(page, "Cause")).to_contain_text(f"missing claim ({claim})")
+        await expect(region(page, "Cause")).to_contain_text(f"claim is missing ({claim})")
         await expect(region(page, "Findings").get_by_text("memoize", exact=True)).to_be_visible()
         await expect(tasks(page).locator(".mark")).to_have_text(["cached", "blocked"])
         await expect(tasks(page).locator(".bar.blocked")).to_have_count(1)
@@ -392,3 +395,27 @@ async def test_a_token_signs_in_to_a_deep_link_and_is_never_in_a_url(fragile, cl
         await expect(field).to_be_visible()
         assert [url for url in [*tab.requests, page.url] if TOKEN in url] == []
     guarded.stop()
+
+
+async def test_nested_runs_are_one_story(stack, visit):
+    events = [
+        event
+        for name in ("jobset/worker-oom-killed", "tekton/step-fails", "kubeflow/v2-succeeds")
+        for event in events_of(recording(name))
+    ]
+    with Pipeline(stack, start=False) as site:
+        publish(Log(site).kafka, events)
+        site.processor.start()
+        caught_up(site)
+        async with visit(site, "") as (page, _):
+            await expect(run_names(page)).to_have_count(3)
+            await expect(page.locator(".runs")).to_contain_text("Nightly training (full)")
+            await page.get_by_label("Cause").fill("out_of_memory")
+            await page.keyboard.press("Enter")
+            await expect(run_names(page)).to_have_text(["train"])
+            await expect(page.locator(".runs .why")).to_contain_text("ran out of memory")
+            await run_names(page).click()
+            await expect(region(page, "Child runs").locator("tbody tr")).to_have_count(3)
+            await region(page, "Cause").get_by_role("link", name="Show task index-1").click()
+            await expect(page.locator("h1")).to_have_text("train-worker-1")
+            await expect(region(page, "Chosen task")).to_contain_text("in worker")

@@ -94,8 +94,12 @@ def test_tasks_come_with_their_attempts_and_filter_by_state(api, runs):
 @pytest.mark.parametrize(
     ("story", "kind", "words"),
     [
-        ("failed", "task_failed", "Task train failed with exit code 1 on attempt 2."),
-        ("blocked", "blocked", "Task pull is blocked: image"),
+        (
+            "failed",
+            "task_failed",
+            "Task train failed with exit code 1 on attempt 2 (container main, node",
+        ),
+        ("blocked", "blocked", "Task pull is blocked: its image can't be pulled"),
         ("repeated", "repeat", "that repeat failed with exit code 1"),
         ("scheduled", "deleted_with_owner", "together with its schedule hourly"),
     ],

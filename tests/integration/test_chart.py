@@ -7,9 +7,10 @@ import re
 import pytest
 import yaml
 
-from runwake.doctor.cluster import watched_resources
+from runwake.doctor.cluster import detail_resources, watched_resources
 from runwake.local import KubeError
 from runwake.local.control_plane import KUBERNETES
+from runwake_watcher.engines.contract import NAMESPACES
 from tests.support.chart import CHART, helm, pods_of, render
 from tests.support.programs import debian_program, run
 
@@ -83,7 +84,8 @@ def test_the_watcher_may_read_all_that_it_watches_and_write_only_its_lease():
     objects = render(LEAST)
     reading = [rule for rule in rules_of(objects, "ClusterRole") if "resourceNames" not in rule]
     assert {(*rule["apiGroups"], *rule["resources"]) for rule in reading} == {
-        (each.group, each.plural) for each in watched_resources()
+        (each.group, each.plural)
+        for each in (*watched_resources(), *detail_resources(), NAMESPACES)
     }
     assert {verb for rule in rules_of(objects, "ClusterRole") for verb in rule["verbs"]} == {
         "get",

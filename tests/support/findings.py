@@ -31,10 +31,14 @@ async def findings_at(database_url, now, reports, run_uid=None, visibility=EVERY
 
 
 async def findings_after(pipeline, run=None, watches=None, **delay):
-    """If nothing changes in the cluster meanwhile, and its watcher goes on reporting."""
+    """If nothing changes in the cluster meanwhile, and its watcher goes on reporting.
+
+    Without `no_pod`, which any run gets that a test leaves unfinished.
+    """
     now = datetime.now(UTC) + timedelta(**delay)
     reports = [report(pipeline.cluster, now, **(watches or {}))]
-    return await findings_at(pipeline.database_url, now, reports, run and run.uid)
+    found = await findings_at(pipeline.database_url, now, reports, run and run.uid)
+    return [each for each in found if each["evidence"].get("cause") != "no_pod"]
 
 
 def kinds(findings):

@@ -23,6 +23,8 @@ EXPECTED = {
     for path in sorted(RECORDINGS.glob("*/expected.json"))
     for name, scenario in json.loads(path.read_text()).items()
 }
+FLAT = [name for name in EXPECTED if name.split("/")[0] in ("argo", "flyte", "job", "volcano")]
+"""The recordings that the benchmarks' peer can read too."""
 _HAPPENED = re.compile(
     r'"(?:creationTimestamp|lastTransitionTime|startedAt|finishedAt|startTime)": '
     r'"(2027-01-0[12]T[01]\d:[0-5]\d:[0-5]\dZ)"'

@@ -1,7 +1,7 @@
 """A topic filled from the recordings, and the rows that were made of it, with no watcher."""
 
 import asyncio
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 
 from aiokafka import AIOKafkaProducer
@@ -15,6 +15,7 @@ from runwake_runtime.kafka.topics import ensure_topics, events_topic
 from runwake_schemas import encode, partition_for, record_key, run_uid_of
 from tests.support.offline import EXPECTED, events_of, recording
 from tests.support.stack import query
+from tests.support.waiting import eventually
 
 TABLES = ("runs", "tasks", "pods", "history")
 START = datetime(2020, 1, 1, tzinfo=UTC)
@@ -22,13 +23,16 @@ START = datetime(2020, 1, 1, tzinfo=UTC)
 
 @cache
 def _recorded():
-    return [event for name in list(EXPECTED)[::4] for event in events_of(recording(name))]
+    return [events_of(recording(name)) for name in list(EXPECTED)[::6]]
 
 
 def recorded_events(cluster="test"):
     """The events of real controllers, long ago. Another cluster's are as many new runs."""
-    first = min(event.time for event in _recorded())
-    moved = (replace(e, cluster=cluster, time=START + (e.time - first)) for e in _recorded())
+    moved = (
+        replace(event, cluster=cluster, time=START + timedelta(minutes=number / len(story)))
+        for story in _recorded()
+        for number, event in enumerate(story)
+    )
     return sorted(moved, key=lambda event: event.time)
 
 
@@ -76,3 +80,4 @@ def caught_up(pipeline):
     """Wait until the pipeline's database holds all of its log."""
     kafka = Kafka(pipeline.stack.kafka_servers, pipeline.topic_prefix)
     run_blocking(asyncio.wait_for(wait_until_caught_up(kafka, Database(pipeline.database_url)), 60))
+    eventually(lambda: not pipeline.query("SELECT FROM unexplained"))

@@ -10,6 +10,7 @@ from runwake_schemas import RunEvent, TaskEvent, decode_event
 from runwake_watcher.decode.decoder import Damaged, Lines, decode_page
 from runwake_watcher.publish.inventory import Inventory
 from tests.support.offline import OfflineWatcher, fold, recording
+from tests.support.plots import Plot, ended, restarted, running
 
 
 def workflow(nodes, phase="Running"):
@@ -117,3 +118,19 @@ def test_a_body_that_breaks_its_shape_is_damaged_and_names_the_field():
     source = decoder.notice(meta.watch_line("ADDED", body)).object
     assert isinstance(source, Damaged)
     assert "startedAt" in source.cause
+
+
+@pytest.mark.parametrize("kept", [True, False])
+def test_termination_messages_can_be_left_out(kept):
+    plot = Plot()
+    last = ended("c", 1, 0, message="last words")
+    pod = plot.pod(plot.add("Job", "r"), "p", restarted(running("c"), 1, last), policy="OnFailure")
+    plot.report(pod, 5, "Failed", last)
+    records = plot.records(termination_messages=kept)[1:]
+    assert [b"last words" in record for record in records] == [kept, kept]
+
+
+def test_a_warning_about_another_namespaces_uid_is_ignored():
+    plot = Plot()
+    plot.warn(plot.add("Job", "r", metadata={"namespace": "theirs"}), 1, "FailedCreate", "no")
+    assert len(plot.records()) == 1

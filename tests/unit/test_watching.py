@@ -1,12 +1,14 @@
 """The watch's state machine and its recovery. The loop's clock is simulated, so sleeps are free."""
 
 from asyncio import sleep
+from datetime import timedelta
 from itertools import pairwise
 
 import pytest
 
 from runwake_watcher.watch.errors import LONGEST_BACKOFF_SECONDS, UNREADABLE_SECONDS
 from tests.support.in_process import InProcessWatcher, ScriptedCluster, outage, refusal
+from tests.support.offline import fold
 
 pytestmark = pytest.mark.looptime
 
@@ -166,3 +168,18 @@ async def test_the_runs_of_a_replaced_cluster_are_untracked_and_not_deleted(clus
             "c running",
             "gap cluster_replaced",
         ]
+
+
+async def test_a_deletion_is_late_only_if_the_watch_was_behind(cluster, watcher):
+    async with watcher:
+        await sleep(30)
+        cluster.delete("a")
+        await sleep(10)
+        # The wall clock moves on while the process stands still.
+        for checkpoint in watcher.inventory.checkpoints.values():
+            checkpoint.complete_at -= timedelta(minutes=2)
+        cluster.delete("b")
+        await sleep(1)
+    folded, _ = fold(watcher.events)
+    timings = {run.facts.name: run.facts.outcome.timing for run in folded.runs.values()}
+    assert timings == {"a": None, "b": "late"}

@@ -1,9 +1,12 @@
+-- name: uncompared
+-- Equal facts may be packed in different ways, and the explainer's columns follow from the others.
+ARRAY['facts', 'cause', 'cause_reason', 'top_uid', 'family_task_counts']
+
 -- name: columns
--- The columns to compare. Equal facts may be packed in different ways, and the explainer's columns
--- only repeat what the others give.
+-- The columns to compare.
 SELECT string_agg('side.' || quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute
 WHERE attrelid = 'pg_temp.{table}'::regclass AND attnum > 0 
-    AND attname NOT IN ('facts', 'cause', 'cause_reason', 'top_uid', 'family_task_counts')
+    AND attname::text <> ALL ($include(uncompared))
 
 -- name: analyze
 -- Nothing else gathers statistics on a temporary table.
@@ -11,7 +14,8 @@ ANALYZE pg_temp.{table} ({key})
 
 -- name: unequal_rows
 -- Both sides of each row that differs, with null for a side that lacks it.
-SELECT (to_jsonb(live) - 'facts')::text, (to_jsonb(replayed) - 'facts')::text
+SELECT (to_jsonb(live) - $include(uncompared))::text,
+    (to_jsonb(replayed) - $include(uncompared))::text
 FROM $schema.{table} AS live FULL JOIN pg_temp.{table} AS replayed USING ({key})
 WHERE ROW({live_columns}) IS DISTINCT FROM ROW({replayed_columns})
     AND NOT EXISTS (

@@ -20,9 +20,7 @@ export function runTable(runs, findings, severalClusters) {
 function row(run, kinds, severalClusters) {
   const otherName = run.display_name !== run.name && run.display_name;
   const place = joined(severalClusters && run.cluster, run.namespace, run.engine, otherName);
-  const { kind, reason, summary } = run.cause;
-  // Where no task is to blame, the engine's own message says more than the sentence.
-  const why = joined(reason ? summary : reasonOf(run), (!reason || kind === "failed") && run.message);
+  const why = joined(run.cause.reason ? run.cause.summary : reasonOf(run), run.message);
   return el(
     "tr",
     { "data-key": `${run.cluster}/${run.uid}` },
