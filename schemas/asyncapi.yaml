@@ -294,7 +294,10 @@ components:
         `queued` says that it waits for its turn. `requested_by` is who asked it to
         stop or suspend.
 
-        `with_namespace` says that it is deleted because its namespace is.'
+        `with_namespace` says that it is deleted because its namespace is. `pipeline`
+        is the name that
+
+        its repeats share.'
       type: object
       properties:
         engine:
@@ -419,6 +422,12 @@ components:
         with_namespace:
           type: boolean
           default: false
+        pipeline:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
       required:
       - engine
       - kind
@@ -759,7 +768,11 @@ components:
         `exit` ended its work, and `crash` is a container''s failure that did not.
         `init_container`
 
-        is the one that is running. `admitted_at` is when its node took it.'
+        is the one that is running. `admitted_at` is when its node took it, and `stopped_at`
+        when its
+
+        last container ended, if that was after `exit`. `requests` are in cores, bytes
+        or units.'
       type: object
       properties:
         stage:
@@ -856,6 +869,35 @@ components:
         straggler:
           anyOf:
           - $ref: '#/components/schemas/Straggler'
+          - type: 'null'
+          default: null
+        stopped_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        requests:
+          anyOf:
+          - type: object
+            propertyNames:
+              maxLength: 256
+            additionalProperties:
+              type: number
+              minimum: 0
+              maximum: 1.0e+19
+          - type: 'null'
+          default: null
+        images:
+          type: array
+          items:
+            type: string
+            maxLength: 2048
+          default: []
+        priority_class:
+          anyOf:
+          - type: string
+            maxLength: 256
           - type: 'null'
           default: null
       required:
@@ -2007,8 +2049,10 @@ components:
         history. `sequence` rises with each change of a run. `backfill` marks old
         news from a first
 
-        list, and `event_id` is the event that caused the change. The last four fields
-        are a task''s.'
+        list, and `event_id` is the event that caused the change.
+
+        `cached`, `repeats`, `started_at` and `finished_at` are a task''s, and `labels`
+        the run''s.'
       type: object
       properties:
         id:
@@ -2144,6 +2188,16 @@ components:
             format: date-time
           - type: 'null'
           default: null
+        pipeline:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          default: {}
       required:
       - id
       - time

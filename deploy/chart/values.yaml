@@ -66,6 +66,7 @@ processor:
   enabled: true
   replicas: 2
   retention: ""  # Such as 90d. Default: keep every run.
+  links: []  # Such as "Logs=https://logs.example.com/?pod=${pod}&from=${from}&to=${to}".
   acceptLogLoss: false  # Set it for one start only.
   auth:  # At least one is required.
     token: {secret: "", key: token}  # Whoever sends it sees every run.

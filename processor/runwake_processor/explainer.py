@@ -1,4 +1,4 @@
-"""Stores each run's cause and its place in its family, so that lists can show and filter by them.
+"""Stores each run's cause, its place in its family and its summary, for lists and reports.
 
 A parent's cause depends on its children, which other partitions and processors may fold. So the
 fold only queues the runs that it wrote, and this works them out afterwards, by the same rules as
@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 import msgspec
 from msgspec.structs import asdict
 
+from runwake_processor import summaries
 from runwake_processor.causes import cause_of, needs_evidence
 from runwake_processor.fold.batch import Key
 from runwake_processor.query.evidence import DEEPEST_NESTING, Evidence, gather
@@ -61,14 +62,17 @@ async def explain_some(session: Session) -> bool:
     """Returns whether there was any work. After an error, the session must be dropped."""
     await session.execute(QUERIES["begin"])
     taken = await session.rows(QUERIES["take"], keys=KEYS_AT_ONCE)
+    news = []
     if keys := {key for (row,) in taken for key in msgspec.json.decode(row, type=list[Key])}:
         tops = await session.rows(QUERIES["due"], **key_columns(keys), deepest=DEEPEST_NESTING)
         with session.database.faults_as_outages():
             reader = Reader(session.connection, session.database, EVERYTHING)
-            families = await gather(reader, [(uid, cluster) for uid, cluster in tops])
+            families = await gather(reader, [(uid, cluster) for uid, cluster, odd in tops if odd])
         if rows := [row for family in families.values() for row in _rows(family)]:
             await session.execute(QUERIES["store"], **as_columns(rows))
+        news = await summaries.store_summaries(session, [(top[0], top[1]) for top in tops])
     await session.execute("COMMIT")
+    summaries.count(news)
     return bool(taken)
 
 

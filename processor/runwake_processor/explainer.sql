@@ -58,14 +58,15 @@ WITH RECURSIVE given AS (
             = (line.owner_uid, line.cluster, line.namespace)
     WHERE height < :deepest
 )
-SELECT DISTINCT uid, cluster FROM line JOIN $schema.runs AS run USING (uid, cluster)
+SELECT DISTINCT uid, cluster,
+    state <> 'succeeded' OR num_nonnulls(cause, top_uid, family_task_counts) > 0
+        OR EXISTS (SELECT FROM $schema.runs WHERE owner_uid = run.uid OFFSET 0) AS needs_evidence
+FROM line JOIN $schema.runs AS run USING (uid, cluster)
 WHERE NOT EXISTS (
         SELECT FROM line AS parent
         WHERE (parent.uid, parent.cluster, parent.namespace)
             = (run.owner_uid, run.cluster, run.namespace) AND parent.uid <> run.uid
     )
-    AND (state <> 'succeeded' OR num_nonnulls(cause, top_uid, family_task_counts) > 0
-        OR EXISTS (SELECT FROM $schema.runs WHERE owner_uid = run.uid OFFSET 0))
 
 -- name: store
 -- Writes what differs. It never waits for a run that the fold is writing, which could deadlock, but
@@ -80,6 +81,9 @@ WITH differing AS (
 ), free AS (
     SELECT differing.* FROM differing JOIN $schema.runs USING (uid, cluster)
     FOR NO KEY UPDATE OF runs SKIP LOCKED
+), nested AS (
+    DELETE FROM $schema.run_summaries AS summary USING free
+    WHERE (summary.uid, summary.cluster) = (free.uid, free.cluster) AND free.top_uid IS NOT NULL
 ), stored AS (
     UPDATE $schema.runs SET top_uid = free.top_uid, family_task_counts = counts,
         cause = free.cause, cause_reason = free.cause ->> 'reason'

@@ -42,6 +42,21 @@ BATCH_SECONDS = Histogram(
     "runwake_processor_batch_seconds", "Time to fold and write a batch.", registry=REGISTRY
 )
 
+# From ten seconds to a day.
+_RUN_BUCKETS = (10, 30, 60, 300, 900, 1800, 3600, 10_800, 28_800, 86_400)
+RUNS = Counter(
+    "runwake_runs", "Top runs that ended.", ["engine", "state", "cause"], registry=REGISTRY
+)
+RUN_SECONDS, QUEUE_SECONDS = (
+    Histogram(
+        f"runwake_run_{name}_seconds", meaning, ["engine"], buckets=_RUN_BUCKETS, registry=REGISTRY
+    )
+    for name, meaning in [("duration", "How long they ran."), ("queue", "How long they waited.")]
+)
+WASTED_HOURS = Counter(
+    "runwake_wasted_hours", "Resource-hours of lost work.", ["resource", "waste"], registry=REGISTRY
+)
+
 
 def count(tally: Tally) -> None:
     EVENTS.inc(tally.events)

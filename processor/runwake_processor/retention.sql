@@ -83,6 +83,8 @@ WITH due AS MATERIALIZED (
 ), orphaned AS (
     INSERT INTO $schema.unexplained (keys)
     SELECT jsonb_agg(jsonb_build_array(run_uid, cluster)) FROM due HAVING count(*) > 0
+), summaries AS (
+    DELETE FROM $schema.run_summaries WHERE uid = ANY (:uids) AND (uid, cluster) IN (TABLE due)
 ), history AS (
     DELETE FROM $schema.history WHERE run_uid = ANY (:uids) AND (run_uid, cluster) IN (TABLE due)
 ), pods AS (

@@ -20,6 +20,7 @@ from runwake_runtime.health import Readiness, listen_on
 from runwake_runtime.kafka.client import Kafka
 from runwake_runtime.kafka.topics import changes_topic, ensure_topics, events_topic
 from runwake_runtime.lifecycle import at_start, first_to_end, outlast_outages
+from runwake_runtime.links import NO_LINKS, Links
 from runwake_runtime.logs import log
 
 
@@ -30,6 +31,7 @@ class ProcessorSettings:
     listen: str
     accept_log_loss: bool = False
     retention: timedelta | None = None
+    links: Links = NO_LINKS
     access: AccessSettings = field(default_factory=AccessSettings)
 
 
@@ -53,7 +55,7 @@ async def run_processor(settings: ProcessorSettings) -> None:
 
     ingestion = Ingestion(kafka, database, readiness, accept_loss, from_replay, on_commit)
     await at_start(ingestion.prepare)
-    async with serving(listener, database, readiness, gate) as http_failure:
+    async with serving(listener, database, readiness, gate, settings.links) as http_failure:
         log.info("processor started", listen=settings.listen)
         try:
             await first_to_end(

@@ -23,6 +23,7 @@ from runwake.cli import (
     notify,
     processor,
     replay,
+    report,
     runs,
     schedules,
     topics,
@@ -49,6 +50,7 @@ app.command()(migrate.migrate)
 app.add_typer(topics.app, name="topics")
 app.command()(local.up)
 app.command()(findings.findings)
+app.command()(report.report)
 app.command()(churn.churn)
 app.add_typer(runs.app, name="runs")
 app.add_typer(schedules.app, name="schedules")

@@ -62,6 +62,7 @@ def notify(
     resend_undelivered: Annotated[
         bool, typer.Option("--resend-undelivered", help="Post what it gave up on, and exit.")
     ] = False,
+    link: options.LinkTemplates = None,
     kafka_servers: options.KafkaServers = None,
     topic_prefix: options.TopicPrefix = "runwake",
     log_level: options.LogLevel = "info",
@@ -105,6 +106,7 @@ def notify(
         url=url,
         key=signing_key(secret) if secret else None,
         format=body_format,
+        links=options.links_from(link),
         give_up_seconds=give_up_after,
     )
     if resend_undelivered:

@@ -1,5 +1,6 @@
 """Settings that several commands share, each a flag or an environment variable."""
 
+import os
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -11,6 +12,7 @@ from runwake_runtime.errors import UserError
 if TYPE_CHECKING:
     from runwake_processor.store.database import Database
     from runwake_runtime.kafka.client import Kafka
+    from runwake_runtime.links import Links
 
 KafkaServers = Annotated[
     str | None,
@@ -71,10 +73,25 @@ Mappings = Annotated[
         "--mapping", envvar="RUNWAKE_MAPPINGS", help="A mapping file or folder; repeatable."
     ),
 ]
+LinkTemplates = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--link",
+        metavar="[ENGINE:]NAME=URL",
+        help="A link for each run or attempt; repeatable. Or set RUNWAKE_LINKS, one to a line.",
+    ),
+]
 LogLevel = Annotated[
     Literal["debug", "info", "warning", "error"],
     typer.Option("--log-level", envvar="RUNWAKE_LOG_LEVEL", case_sensitive=False),
 ]
+
+
+def links_from(given: list[str] | None) -> "Links":
+    from runwake_runtime.links import Links
+
+    # Typer would split the variable at spaces, which a link's name may hold.
+    return Links.parse(given or [os.environ.get("RUNWAKE_LINKS", "")])
 
 
 def names_from(given: list[str] | None) -> list[str]:

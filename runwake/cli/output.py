@@ -30,6 +30,7 @@ COLOURS = {
     "suspended": "yellow",
     "untracked": "yellow",
 }
+BYTE_RESOURCES = ("memory", "ephemeral-storage")
 # Control characters, line separators, direction overrides and lone surrogates.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -39,7 +40,7 @@ class Column:
     """`value` is an item's key, or a function of the item. A table passes it through `show`.
 
     CSV has every column, with the values as they are, under `key` if there is one. A table
-    leaves out a `sparse` column that none of its first items fills.
+    leaves out a `sparse` column that none of its first items fills, and any that is `csv_only`.
     """
 
     header: str
@@ -47,6 +48,7 @@ class Column:
     wide: bool = False
     show: Callable[[Any], str] | None = None
     sparse: bool = False
+    csv_only: bool = False
 
     @property
     def key(self) -> str:
@@ -67,7 +69,8 @@ class Printer:
 
     def __init__(self, columns: Sequence[Column], output: Format) -> None:
         self._output = output
-        self._columns = [each for each in columns if output != "table" or not each.wide]
+        shown = [each for each in columns if output == "csv" or not each.csv_only]
+        self._columns = [each for each in shown if output != "table" or not each.wide]
         self._widths: list[int] = []
         if output == "csv":
             _write_csv(column.key for column in columns)
@@ -154,6 +157,19 @@ def span(seconds: int) -> str:
     units = [*parts.items(), ("s", seconds % 60)]
     first = next((index for index, (_, count) in enumerate(units) if count), 3)
     return "".join(f"{count}{unit}" for unit, count in units[first : first + 2] if count) or "0s"
+
+
+def pairs(values: dict[str, Any] | None) -> str | None:
+    return None if values is None else ",".join(f"{key}={value}" for key, value in values.items())
+
+
+def resource_hours(hours: dict[str, float]) -> str:
+    """Such as `12.0 cpu, 48.0 GiB memory`."""
+    scaled = (
+        (amount / 2**30, f"GiB {name}") if name in BYTE_RESOURCES else (amount, name)
+        for name, amount in hours.items()
+    )
+    return ", ".join(f"{amount:,.{3 if amount < 1 else 1}f} {name}" for amount, name in scaled)
 
 
 def age(time: str) -> str:

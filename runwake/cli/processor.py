@@ -48,6 +48,7 @@ def processor(
         str | None,
         typer.Option(envvar="RUNWAKE_AUTH_AUDIENCE", help="Take only tokens made for this."),
     ] = None,
+    link: options.LinkTemplates = None,
     kubeconfig: options.Kubeconfig = None,
     log_level: options.LogLevel = "info",
 ) -> None:
@@ -64,6 +65,7 @@ def processor(
         kafka=options.kafka_from(kafka_servers, topic_prefix),
         database=options.database_from(database_url, database_schema),
         listen=listen,
+        links=options.links_from(link),
         access=AccessSettings(
             token=Secret.find("RUNWAKE_API_TOKEN"),
             clusters=options.names_from(auth_kubernetes),

@@ -4,6 +4,9 @@ import html
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from msgspec import to_builtins
+
+from runwake_runtime.links import Link, Links
 from runwake_schemas import OUTCOMES, Change, ChangeEvent, Trigger, clip, encode
 
 SLACK_MESSAGE_LIMIT = 500
@@ -21,21 +24,35 @@ HAPPENINGS: dict[Trigger, str] = {
 
 class Format(NamedTuple):
     content_type: str
-    render: Callable[[Change], bytes]
+    render: Callable[[Change, list[Link]], bytes]
 
 
-def _cloudevent(change: Change) -> bytes:
-    return encode(ChangeEvent.of(change))
+def links_of(change: Change, links: Links) -> list[Link]:
+    """The run's, and then its pod's."""
+    run = {"cluster": change.cluster, "namespace": change.namespace, "run": change.run_name}
+    values = run | {"run_uid": change.run_uid, "pipeline": change.pipeline}
+    since = change.run_created_at or change.time
+    found = links.fill(change.engine, values, since, change.time)
+    if change.pod:
+        found += links.fill(change.engine, values | {"pod": change.pod}, since, change.time)
+    return found
 
 
-def _slack(change: Change) -> bytes:
+def _cloudevent(change: Change, links: list[Link]) -> bytes:
+    event = to_builtins(ChangeEvent.of(change))
+    if links:
+        event["data"]["links"] = links
+    return encode(event)
+
+
+def _slack(change: Change, links: list[Link]) -> bytes:
     text = _headline(change)
     if change.message:
         text += f"\n{clip(' '.join(change.message.split()), SLACK_MESSAGE_LIMIT)}"
     # Mentions and labelled links need < and >, which Slack reads even with mrkdwn off.
     return encode(
         {
-            "text": html.escape(text, quote=False),
+            "text": "".join([_escaped(text), *(_slack_link(link) for link in links)]),
             "mrkdwn": False,
             "parse": "none",
             "link_names": False,
@@ -43,6 +60,14 @@ def _slack(change: Change) -> bytes:
             "unfurl_media": False,
         }
     )
+
+
+def _escaped(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def _slack_link(link: Link) -> str:
+    return f"\n<{_escaped(link.url).replace('|', '%7C')}|{_escaped(link.name)}>"
 
 
 def _headline(change: Change) -> str:

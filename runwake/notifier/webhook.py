@@ -13,8 +13,9 @@ import aiohttp
 import tenacity
 from yarl import URL
 
-from runwake.notifier.formats import FORMATS, FormatName
+from runwake.notifier.formats import FORMATS, FormatName, links_of
 from runwake_runtime.errors import UserError
+from runwake_runtime.links import NO_LINKS, Links
 from runwake_runtime.logs import log
 from runwake_schemas import Change
 
@@ -37,6 +38,7 @@ class Webhook:
     url: str = field(repr=False)
     key: bytes | None = field(default=None, repr=False)
     format: FormatName = "cloudevents"
+    links: Links = NO_LINKS
     give_up_seconds: float = 3600
 
     def __post_init__(self) -> None:
@@ -102,7 +104,8 @@ class Poster:
 
     async def _post_once(self, change: Change) -> None:
         content_type, render = FORMATS[self._webhook.format]
-        body, timestamp = render(change), str(int(time.time()))
+        body = render(change, links_of(change, self._webhook.links))
+        timestamp = str(int(time.time()))
         headers = {
             "content-type": content_type,
             "user-agent": "runwake",

@@ -31,7 +31,8 @@ class Change(Struct, kw_only=True, gc=False):
     `state`. `final` is true for an outcome that the engine will not retry or reject. A
     "confirmed" change only makes an outcome final, and is the one kind that is not kept as
     history. `sequence` rises with each change of a run. `backfill` marks old news from a first
-    list, and `event_id` is the event that caused the change. The last four fields are a task's.
+    list, and `event_id` is the event that caused the change.
+    `cached`, `repeats`, `started_at` and `finished_at` are a task's, and `labels` the run's.
     """
 
     id: str
@@ -61,6 +62,8 @@ class Change(Struct, kw_only=True, gc=False):
     repeats: int = 0
     started_at: Time | None = None
     finished_at: Time | None = None
+    pipeline: str | None = None
+    labels: dict[str, str] = {}
 
 
 class ChangeEvent(Struct, kw_only=True, tag_field="type", tag="io.runwake.v1.change"):

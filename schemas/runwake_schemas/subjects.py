@@ -12,6 +12,7 @@ from runwake_schemas.fields import Int32, Name, RunState, TaskState, Text, Time,
 Revision = Annotated[str, Meta(pattern=r"^[0-9]{1,19}$")]
 Offset = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
+Amount = Annotated[float, Meta(ge=0, le=1e19)]
 KILL_CODES = (137, 143)
 MADE_UP_EXIT = "container_lost"
 """The reason of an exit that the kubelet invented. It has no code."""
@@ -41,7 +42,8 @@ class Run(Subject, kw_only=True):
     task; `partial`, that this status does not list them. `unmarked_pods` says what a pod is
     that is in no task. `unreadable` is the cause if the object could not be understood.
     `queued` says that it waits for its turn. `requested_by` is who asked it to stop or suspend.
-    `with_namespace` says that it is deleted because its namespace is.
+    `with_namespace` says that it is deleted because its namespace is. `pipeline` is the name that
+    its repeats share.
     """
 
     engine: Word
@@ -68,6 +70,7 @@ class Run(Subject, kw_only=True):
     role: Role | None = None
     requested_by: Name | None = None
     with_namespace: bool = False
+    pipeline: Name | None = None
 
 
 class Task(Subject, kw_only=True):
@@ -169,7 +172,8 @@ class Pod(Subject, kw_only=True):
     `disruption` is set once Kubernetes has announced that it will delete the pod. `mark` is
     absent when the pod no longer shows one. `claims` are the volume claims that it mounts.
     `exit` ended its work, and `crash` is a container's failure that did not. `init_container`
-    is the one that is running. `admitted_at` is when its node took it.
+    is the one that is running. `admitted_at` is when its node took it, and `stopped_at` when its
+    last container ended, if that was after `exit`. `requests` are in cores, bytes or units.
     """
 
     stage: Literal["created", "scheduled", "initializing", "starting", "started"]
@@ -190,6 +194,10 @@ class Pod(Subject, kw_only=True):
     crash: Exit | None = None
     init_container: Name | None = None
     straggler: Straggler | None = None
+    stopped_at: Time | None = None
+    requests: dict[Name, Amount] | None = None
+    images: tuple[Text, ...] = ()
+    priority_class: Name | None = None
 
 
 class Schedule(Subject, kw_only=True):

@@ -15,14 +15,17 @@ from playwright.async_api import expect
 from runwake.simulation import ArgoRun, Cluster, Schedule, VolcanoRun
 from runwake.simulation.cluster import now
 from runwake.simulation.objects import argo
+from runwake_schemas import decode_event
 from tests.support.browser import Visit, chromium
 from tests.support.findings import recorded
 from tests.support.log import Log
 from tests.support.offline import events_of, recording
+from tests.support.plots import at
 from tests.support.recorded_log import caught_up, publish
 from tests.support.services import Pipeline
 from tests.support.stack import unique_name
 from tests.support.waiting import TIMEOUT
+from tests.support.workload import DAY, Workload
 
 # The first test may have to install the browser.
 pytestmark = [pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(900)]
@@ -419,3 +422,35 @@ async def test_nested_runs_are_one_story(stack, visit):
             await region(page, "Cause").get_by_role("link", name="Show task index-1").click()
             await expect(page.locator("h1")).to_have_text("train-worker-1")
             await expect(region(page, "Chosen task")).to_contain_text("in worker")
+
+
+async def test_the_report_finds_the_slow_step_and_the_bad_node_and_leads_to_their_runs(
+    stack, visit
+):
+    workload = Workload(seed=2, runs=600, days=28)
+    with Pipeline(stack, start=False) as site:
+        publish(Log(site).kafka, map(decode_event, workload.plot.records()))
+        site.processor.start()
+        caught_up(site)
+        address = f"?view=report&by=label:team&since={at(14 * DAY)}&until={at(28 * DAY)}"
+        async with visit(site, address) as (page, _):
+            steps, nodes = (
+                region(page, "Steps that got slower"),
+                region(page, "Nodes that fail more than their peers"),
+            )
+            await expect(steps.get_by_role("link").first).to_contain_text("train/")
+            await expect(nodes.get_by_role("link")).to_have_text(["bad"])
+            await expect(region(page, "Waste by cause")).to_contain_text("out of memory")
+            await expect(region(page, "Cost").get_by_role("row")).to_have_count(4)
+            await page.screenshot(path="/tmp/s1.png", full_page=True)
+
+            await page.set_viewport_size({"width": 360, "height": 700})
+            assert await page.evaluate("() => document.documentElement.scrollWidth") <= 360
+            await page.screenshot(path="/tmp/s2.png", full_page=True)
+            bar = region(page, "Outcomes").get_by_role("link", name="failed").first
+            count = int((await bar.get_attribute("aria-label")).split()[-2])
+            await bar.focus()
+            await page.keyboard.press("Enter")
+            await expect(run_names(page)).to_have_count(count)
+            await run_names(page).first.click()
+            await expect(page.locator("aside")).to_contain_text(re.compile("Waste.*cpu, failed"))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from runwake.simulation.objects.meta import controller_reference, merged
 from tests.support.offline import OfflineWatcher
 
-START = datetime(2027, 1, 1, 12, tzinfo=UTC)
+START = datetime(2026, 6, 1, tzinfo=UTC)
 API_VERSIONS = {
     "Job": "batch/v1",
     "CronJob": "batch/v1",
@@ -41,8 +41,8 @@ def made_up(name):
     return {"name": name, "state": {"terminated": state}}
 
 
-def running(name):
-    return {"name": name, "state": {"running": {"startedAt": at(0)}}}
+def running(name, since=0):
+    return {"name": name, "state": {"running": {"startedAt": at(since)}}}
 
 
 def waiting(name, reason, message=None):
@@ -78,12 +78,13 @@ class Plot:
     def delete(self, body, second):
         self.change(body, second, "DELETED")
 
-    def pod(self, owner, name, *containers, init=(), policy="Never", spec=None, **metadata):
+    def pod(self, owner, name, *containers, init=(), policy="Never", spec=None, **fields):
         is_running = any("waiting" not in each["state"] for each in containers)
         status = {"phase": "Running" if is_running else "Pending", "startTime": at(self.now)}
         status |= {"containerStatuses": list(containers), "initContainerStatuses": list(init)}
         spec = {"nodeName": "n1", "restartPolicy": policy} | (spec or {})
-        return self.add("Pod", name, owner, spec=spec, status=status, **metadata)
+        status |= fields.pop("status", {})
+        return self.add("Pod", name, owner, spec=spec, status=status, **fields)
 
     def report(self, pod, second, phase, *containers, **status):
         status |= {"phase": phase, "containerStatuses": list(containers)}

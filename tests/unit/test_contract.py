@@ -75,7 +75,7 @@ def test_the_schemas_allow_new_fields_and_refuse_a_broken_record(name):
     assert not validator(name).is_valid(sample | {"type": "other"})
 
 
-@pytest.mark.parametrize("example", ["billing.py", "controller.py"])
+@pytest.mark.parametrize("example", ["outcomes.py", "controller.py"])
 def test_the_docs_show_the_examples_as_they_are(example):
     page = (ROOT / "docs/how-to/write-a-consumer.md").read_text()
     assert (ROOT / "examples" / example).read_text() in page

@@ -87,7 +87,7 @@ def test_only_an_outcome_a_fatal_block_or_a_deletion_wakes_a_controller(fields, 
     ],
 )
 def test_slack_gets_a_sentence_in_which_a_clusters_text_stays_text(fields, text):
-    body = json.loads(FORMATS["slack"].render(a_change(**fields)))
+    body = json.loads(FORMATS["slack"].render(a_change(**fields), []))
     assert (body["text"], body["mrkdwn"], body["link_names"]) == (text, False, False)
 
 

@@ -58,6 +58,7 @@
 {{- $_ = set $plain "RUNWAKE_AUTH_KUBERNETES" (required "set cluster to this cluster's name in the record" $values.cluster) -}}
 {{- end -}}
 {{- $_ = set $plain "RUNWAKE_RETENTION" $processor.retention -}}
+{{- $_ = set $plain "RUNWAKE_LINKS" (join "\n" $processor.links) -}}
 {{- $_ = set $plain "RUNWAKE_ACCEPT_LOG_LOSS" $processor.acceptLogLoss -}}
 {{- $_ = set $files "RUNWAKE_DATABASE_PASSWORD_FILE" $database.password -}}
 {{- $_ = set $files "RUNWAKE_API_TOKEN_FILE" $processor.auth.token -}}

@@ -27,6 +27,7 @@ from runwake_processor.api.routes import (
     health,
     history,
     page,
+    report,
     run_view,
     runs,
     schedules,
@@ -37,6 +38,7 @@ from runwake_processor.query.outbox_stream import OutboxStream
 from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database
 from runwake_runtime.health import Readiness
+from runwake_runtime.links import Links
 
 POOL_SIZE = 8
 LONGEST_QUERY = 8192
@@ -46,6 +48,7 @@ ROUTES: list[ControllerRouterHandler] = [
     *run_view.ROUTES,
     *tasks.ROUTES,
     *history.ROUTES,
+    *report.ROUTES,
     *findings.ROUTES,
     *volumes.ROUTES,
     *changes.ROUTES,
@@ -53,7 +56,7 @@ ROUTES: list[ControllerRouterHandler] = [
     *clusters.ROUTES,
     *dead_letters.ROUTES,
 ]
-"""Served under /api/v1. A handler may ask for `record: Record` and `paging: Paging`."""
+"""Served under /api/v1. A handler may ask for `record`, `paging` and `links`."""
 
 ROOT_ROUTES: list[ControllerRouterHandler] = [
     *health.ROUTES,
@@ -61,7 +64,7 @@ ROOT_ROUTES: list[ControllerRouterHandler] = [
 ]
 
 
-def build_app(database: Database, readiness: Readiness, gate: Gate) -> Litestar:
+def build_app(database: Database, readiness: Readiness, gate: Gate, links: Links) -> Litestar:
     @contextlib.asynccontextmanager
     async def lifespan(app: Litestar) -> AsyncIterator[None]:
         pool = await database.pool(POOL_SIZE)
@@ -76,7 +79,11 @@ def build_app(database: Database, readiness: Readiness, gate: Gate) -> Litestar:
     api = Router(
         "/api/v1",
         route_handlers=ROUTES,
-        dependencies={"record": Provide(_callers_record), "paging": Provide(provide_paging)},
+        dependencies={
+            "record": Provide(_callers_record),
+            "paging": Provide(provide_paging),
+            "links": Provide(lambda: links, sync_to_thread=False),
+        },
         response_headers={"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"},
     )
     return Litestar(

@@ -77,6 +77,16 @@ def containing(part: str | None) -> str | None:
     return "%" + re.sub(r"[\\%_]", r"\\\g<0>", part) + "%" if part else None
 
 
+def image_pattern(image: str | None) -> str | None:
+    """Matches whole parts of an image's name within a JSON list, so `etl:1` is not `etl:10`."""
+    image = (image or "").strip()
+    if not image.isascii():
+        raise ValidationException("an image's name is ASCII")
+    name, _, digest = map(re.escape, image.partition("@"))
+    tail = f'(:[^"@]*)?@{digest}"' if digest else '[":@]'
+    return f'["/@]{name}{tail}' if image else None
+
+
 async def provide_paging(
     limit: Annotated[int, QueryParameter(ge=1, le=LARGEST_PAGE)] = 100,
     cursor: Annotated[str | None, QueryParameter(description="The previous page's `next`.")] = None,

@@ -14,6 +14,7 @@ from runwake_processor.api.app import build_app
 from runwake_processor.api.auth.gate import CLOSED, Gate
 from runwake_processor.store.database import Database
 from runwake_runtime.health import Readiness
+from runwake_runtime.links import NO_LINKS, Links
 from runwake_runtime.logs import log
 
 # A request gives up the interpreter at every read and write, and waits this long to get it back
@@ -23,12 +24,16 @@ SWITCH_SECONDS = 0.0002
 
 @contextlib.asynccontextmanager
 async def serving(
-    listener: socket.socket, database: Database, readiness: Readiness, gate: Gate
+    listener: socket.socket,
+    database: Database,
+    readiness: Readiness,
+    gate: Gate,
+    links: Links = NO_LINKS,
 ) -> AsyncIterator[Callable[[], Coroutine[Any, Any, None]]]:
     """Gives a function that raises once the thread has died, which must end the process."""
     if gate.closed:
         log.warning(CLOSED)
-    app = build_app(database, readiness, gate)
+    app = build_app(database, readiness, gate, links)
     config = uvicorn.Config(
         app,
         log_config=None,

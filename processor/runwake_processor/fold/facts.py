@@ -133,6 +133,14 @@ class TaskFacts(Struct, omit_defaults=True, gc=False):
     daemon: bool = False
 
 
+class EarlierRequests(Struct, gc=False):
+    """What a pod requested before a resize."""
+
+    requests: dict[str, float]
+    since: datetime | None
+    until: datetime
+
+
 class PodFacts(ObjectFacts):
     """`view.mark` and `view.crash` outlive what they were read from.
 
@@ -149,6 +157,7 @@ class PodFacts(ObjectFacts):
     outcome: Outcome | None = None
     last_block: Blocked | None = None
     preparing_since: datetime | None = None
+    resizes: tuple[EarlierRequests, ...] = ()
 
 
 class ScheduleFacts(ObjectFacts):

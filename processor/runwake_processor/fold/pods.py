@@ -10,9 +10,10 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runwake_processor.fold.facts import NEVER, Outcome, PodFacts
+from runwake_processor.fold.facts import NEVER, EarlierRequests, Outcome, PodFacts
 from runwake_schemas import (
     KILL_CODES,
+    LIST_LIMIT,
     MADE_UP_EXIT,
     Blocked,
     ClusterWarning,
@@ -117,6 +118,8 @@ def _take_view(facts: PodFacts, view: Pod, event: PodEvent) -> None:
         view = replace(view, mark=_merged_mark(before.mark, view.mark))
     if before and before.crash and not view.crash:
         view = replace(view, crash=before.crash)
+    if before and before.requests is not None and before.admitted_at:
+        _track_resize(facts, before.requests, view, event.time)
     facts.view = view
     if view.stage == "starting" and before and before.stage == "initializing":
         facts.preparing_since = event.time
@@ -151,6 +154,17 @@ def _is_explained_by(outcome: Outcome, view: Pod) -> bool:
         and view.exit.reason in KILL_REASONS
         and not view.disruption
     )
+
+
+def _track_resize(facts: PodFacts, before: dict[str, float], view: Pod, time: datetime) -> None:
+    if view.requests != before and view.requests is not None and view.exit is None:
+        earlier = facts.resizes
+        if len(earlier) >= LIST_LIMIT:  # The last stretch grows, so that the facts do not.
+            facts.resizes = (*earlier[:-1], replace(earlier[-1], until=time))
+        else:
+            facts.resizes += (
+                EarlierRequests(before, earlier[-1].until if earlier else None, time),
+            )
 
 
 def _merged_mark(before: Mark, now: Mark | None) -> Mark:

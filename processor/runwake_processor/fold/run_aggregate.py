@@ -344,6 +344,8 @@ class RunAggregate(PodAssignment):
             backfill=event.backfill,
             event_id=event.id,
             run_created_at=facts.view.created_at or facts.first_seen_at,
+            pipeline=facts.view.pipeline,
+            labels=facts.view.labels,
         )
         self.changes.append(change)
         return change

@@ -46,7 +46,9 @@ class RunContext(Struct, frozen=True, gc=False):
 
 def merge_run(facts: RunFacts, event: RunEvent) -> None:
     view, requested_at = event.data, None
-    if not (event.restated and view == facts.view):
+    # An older watcher named no pipeline, and its view differs from any newer one's.
+    unchanged = facts.view is not None and (view == facts.view or facts.view.pipeline is None)
+    if not (event.restated and unchanged):
         facts.updated_at = event.time
     if view is not None:
         requested_at = view.deletion_requested_at

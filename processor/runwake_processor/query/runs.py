@@ -57,6 +57,11 @@ class RunFilter:
     until: datetime | None
     deleted: bool | None
     top: bool | None
+    pipeline: str | None
+    active_since: datetime | None
+    active_until: datetime | None
+    node: str | None
+    image: str | None
     pair: str | None = None
 
 
@@ -98,6 +103,13 @@ async def find_run(reader: Reader, uid: str, cluster: str | None) -> Run:
 
 async def with_descendants(reader: Reader, keys: Sequence[Key]) -> list[Run]:
     return await reader.all(Run, QUERIES["families"], **key_columns(keys))
+
+
+async def usual_duration(reader: Reader, run: Run) -> int | None:
+    rows = (
+        await reader.rows(QUERIES["usual_duration"], **structs.asdict(run)) if run.pipeline else []
+    )
+    return rows[0][0] if rows else None
 
 
 async def parent_of(reader: Reader, run: Run) -> Run | None:

@@ -2,7 +2,7 @@
 -- Those of a run's view that depend on no other run.
 uid, cluster, namespace, name, display_name, engine, kind, engine_run_id, state, reason, phase,
 message, disagreement, attempt, labels, partial, unreadable, untracked, created_at, started_at,
-deletion_requested_at, deleted_at, updated_at, queued, role, requested_by, with_namespace,
+deletion_requested_at, deleted_at, updated_at, queued, role, requested_by, with_namespace, pipeline,
 CASE WHEN end_timing IS DISTINCT FROM 'unknown' THEN finished_at END AS finished_at,
 end_timing IS NOT NULL OR reason IS NOT DISTINCT FROM 'vanished' AS seen_late,
 refusal || jsonb_build_object('since', refusal -> 'first_at') AS refusal,
@@ -13,7 +13,11 @@ END AS owner
 -- name: visible
 -- The runs that the caller may see. A stored cause is left out if the run has since moved on.
 SELECT $include(columns), coalesce(family_task_counts, task_counts) AS task_counts,
-       CASE WHEN cause ->> 'state' = state THEN cause END AS cause
+       CASE WHEN cause ->> 'state' = state THEN cause END AS cause,
+       (
+           SELECT queue_seconds FROM $schema.run_summaries AS summary
+           WHERE (summary.uid, summary.cluster) = (runs.uid, runs.cluster)
+       ) AS queue_seconds
 FROM $schema.runs WHERE $visible(runs)
 
 -- name: filters
@@ -32,6 +36,18 @@ AND CASE WHEN :states::text[] IS NULL THEN true
          WHEN cardinality(:states) = 1 THEN state = (:states)[1]
          ELSE state = ANY(:states) END
 AND (:reason::text IS NULL OR reason = :reason)
+AND (:pipeline::text IS NULL OR pipeline = :pipeline)
+AND (:active_since::timestamptz IS NULL OR finished_at IS NULL OR finished_at >= :active_since)
+AND (:active_until::timestamptz IS NULL OR least(created_at, started_at) < :active_until)
+AND ((:node::text IS NULL AND :image::text IS NULL) OR EXISTS (
+    SELECT FROM $schema.pods AS pod
+    WHERE pod.cluster = runs.cluster AND pod.namespace = runs.namespace
+        AND pod.run_uid = ANY(runs.uid || ARRAY(
+            SELECT uid FROM $schema.runs AS descendant
+            WHERE runs.family_task_counts IS NOT NULL AND descendant.top_uid = runs.uid
+        ))
+        AND (:node IS NULL OR node = :node) AND (:image IS NULL OR images::text ~ :image)
+))
 AND (:cause::text IS NULL OR cause_reason = :cause)
 AND (:labels::jsonpath IS NULL OR labels @@ :labels)
 AND (:label_keys::text[] IS NULL OR labels ?& :label_keys)
@@ -127,6 +143,19 @@ CROSS JOIN LATERAL (
     SELECT $include(columns), task_counts FROM $schema.runs
     WHERE uid = member.uid AND cluster = member.cluster AND $visible(runs) OFFSET 0
 ) AS run
+
+-- name: usual_duration
+-- The median of the last successes of a run's pipeline before it, once there are three.
+SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY seconds) FROM (
+    SELECT $schema.seconds_between(coalesce(started_at, created_at), finished_at) AS seconds FROM (
+        SELECT * FROM $schema.runs
+        WHERE pipeline = :pipeline AND created_at <= :created_at AND uid <> :uid
+            AND cluster = :cluster AND namespace = :namespace AND $visible(runs)
+        ORDER BY created_at DESC LIMIT 50
+    ) AS earlier
+    WHERE state = 'succeeded' AND end_timing IS NULL
+) AS successes
+HAVING count(*) >= 3
 
 -- name: same_engine_run
 -- The other objects that the engine counts as this run, such as its retries.

@@ -6,6 +6,7 @@ from typing import Self
 from msgspec import Struct
 
 from runwake_processor.fold.pods import Delay
+from runwake_runtime.links import Link
 from runwake_schemas import Exit, Role, RunState, TaskState
 
 
@@ -38,6 +39,7 @@ class Run(Struct, kw_only=True):
     `duration_seconds` counts from its start or, as not every engine gives one, from its creation.
     With `seen_late` it is null, and the run ended before `finished_at`, if that is known at all.
     `task_counts` include its descendants'. `refusal` says why its last pod was not created.
+    `queue_seconds` runs until a node took its first pod; in a list, only a top run has it.
     """
 
     uid: str
@@ -74,6 +76,8 @@ class Run(Struct, kw_only=True):
     role: Role | None = None
     requested_by: str | None = None
     with_namespace: bool = False
+    pipeline: str | None = None
+    queue_seconds: int | None = None
 
     def __post_init__(self) -> None:
         self.timed(datetime.now(UTC))
@@ -94,7 +98,8 @@ class Pod(Struct, kw_only=True):
 
     `terminating_since` is set while a pod outlives its deletion: the time its grace ran out,
     or will. `container` is the one whose failure ended it, and `crash` is a container's failure
-    that did not. `last_block` is the block that it never got past.
+    that did not. `last_block` is the block that it never got past. `requests` are in cores,
+    bytes or units, and null if unknown. `admitted_at` is when its node took it.
     """
 
     uid: str
@@ -121,6 +126,11 @@ class Pod(Struct, kw_only=True):
     crash: Exit | None = None
     last_block: Blocked | None = None
     delay: Delay | None = None
+    requests: dict[str, float] | None = None
+    images: list[str] | None = None
+    priority_class: str | None = None
+    admitted_at: datetime | None = None
+    links: list[Link] = []
 
 
 class Task(Struct, kw_only=True):

@@ -1,4 +1,4 @@
-"""How a run is named on the command line."""
+"""How a run is named on the command line, and in a CSV of its parts."""
 
 import contextlib
 import os
@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from runwake.cli.api_client import DEFAULT_URL, Api
+from runwake.cli.api_client import DEFAULT_URL, Api, Item
 from runwake.cli.output import (
+    pairs,
     plain,
 )
 from runwake_runtime.errors import UserError
@@ -33,3 +34,11 @@ RunName = Annotated[
     ),
 ]
 At = Annotated[str | None, typer.Option(help="As it stood then: 2h, 14:05, 2027-01-31T14:05Z.")]
+
+
+RUN_COLUMNS = ("cluster", "namespace", "run", "run_uid", "labels")
+
+
+def run_columns(run: Item) -> Item:
+    values = (run["cluster"], run["namespace"], run["name"], run["uid"], pairs(run["labels"]))
+    return dict(zip(RUN_COLUMNS, values, strict=True))

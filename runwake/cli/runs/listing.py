@@ -7,13 +7,14 @@ from typing import Annotated
 
 import typer
 
-from runwake.cli import api_client
+from runwake.cli import api_client, run_filters
 from runwake.cli.api_client import DEFAULT_URL, Api, Item, api_time
 from runwake.cli.output import (
     Column,
     Output,
     Printer,
     age,
+    pairs,
     print_items,
     span,
     warn,
@@ -46,6 +47,11 @@ RUNS = [
     Column("CAUSE", lambda run: run["cause"]["reason"]),
     Column("DISPLAY NAME", "display_name", sparse=True),
     Column("WHY", lambda run: run["cause"]["reason"] and run["cause"]["summary"], sparse=True),
+    *(
+        Column(key, key, csv_only=True)
+        for key in ("pipeline", "started_at", "finished_at", "queue_seconds")
+    ),
+    Column("LABELS", lambda run: pairs(run["labels"]), csv_only=True),
 ]
 
 
@@ -54,19 +60,22 @@ def list_runs(
     namespace: api_client.Namespace = None,
     all_namespaces: api_client.AllNamespaces = False,
     cluster: api_client.Cluster = None,
-    selector: Annotated[
-        list[str] | None, typer.Option("--selector", "-l", help="By label, as in kubectl.")
-    ] = None,
-    state: Annotated[list[str] | None, typer.Option(help="Repeat it, or use commas.")] = None,
-    reason: Annotated[str | None, typer.Option(help="Such as deleted or vanished.")] = None,
-    cause: Annotated[str | None, typer.Option(help="Such as out_of_memory or deadline.")] = None,
-    engine: Annotated[str | None, typer.Option(help="Such as argo or volcano.")] = None,
-    name: Annotated[str | None, typer.Option(help="The exact name.")] = None,
+    selector: run_filters.Selector = None,
+    state: run_filters.State = None,
+    reason: run_filters.Reason = None,
+    cause: run_filters.Cause = None,
+    engine: run_filters.Engine = None,
+    name: run_filters.Name = None,
     engine_run_id: Annotated[str | None, typer.Option(help="The engine's own id.")] = None,
-    schedule: Annotated[str | None, typer.Option(help="Its schedule's name.")] = None,
+    schedule: run_filters.Schedule = None,
     owner: Annotated[str | None, typer.Option(help="Its schedule's or parent's uid.")] = None,
     since: Annotated[str | None, typer.Option(help="Created since: 2h, yesterday, ...")] = None,
     until: Annotated[str | None, typer.Option(help="Created before.")] = None,
+    active_since: Annotated[str | None, typer.Option(help="Not ended by then.")] = None,
+    active_until: Annotated[str | None, typer.Option(help="Begun by then.")] = None,
+    pipeline: run_filters.Pipeline = None,
+    node: run_filters.Node = None,
+    image: run_filters.Image = None,
     deleted: api_client.Deleted = None,
     top: Annotated[
         bool | None,
@@ -98,6 +107,11 @@ def list_runs(
         "owner": owner,
         "since": api_time(since),
         "until": api_time(until),
+        "active_since": api_time(active_since),
+        "active_until": api_time(active_until),
+        "pipeline": pipeline,
+        "node": node,
+        "image": image,
         "deleted": deleted,
     }
     if top is None and output in ("table", "wide") and not owner:

@@ -3,6 +3,7 @@
 import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -23,13 +24,15 @@ from runwake.cli.output import (
     Printer,
     coloured,
     local_time,
+    pairs,
     plain,
     print_items,
     print_json,
+    resource_hours,
     seconds_between,
     span,
 )
-from runwake.cli.runs.arguments import At, RunName
+from runwake.cli.runs.arguments import RUN_COLUMNS, At, RunName, run_columns
 
 LISTED_LINKS = 10
 LISTED_CHILDREN = 30
@@ -41,12 +44,27 @@ TREE = [
     Column("DURATION", "seconds", show=span),
     Column("DETAIL", "detail"),
     Column("NODE", "node", wide=True),
+    Column("IMAGES", "images", wide=True),
 ]
+
+
+def _of_last_attempt(key: str, task: Item) -> object:
+    value = task["attempts"][-1][key] if task["attempts"] else None
+    return (
+        pairs(value)
+        if isinstance(value, dict)
+        else " ".join(value)
+        if isinstance(value, list)
+        else value
+    )
+
+
 TASKS = [
     *(Column(key, key) for key in ("id", "group", "name", "state", "reason", "message")),
     Column("attempts", lambda task: len(task["attempts"])),
     Column("blocked", lambda task: task["blocked"] and task["blocked"]["cause"]),
-    *(Column(key, key) for key in ("started_at", "finished_at")),
+    *(Column(key, key) for key in ("started_at", "finished_at", *RUN_COLUMNS)),
+    *(Column(key, partial(_of_last_attempt, key)) for key in ("node", "requests", "images")),
 ]
 
 
@@ -67,7 +85,7 @@ def show_run(
     if output == "json":
         print_json({**run, "tasks": tasks})
     elif output == "csv":
-        print_items(tasks, TASKS, output, "")
+        print_items((task | run_columns(run) for task in tasks), TASKS, output, "")
     else:
         wide = output == "wide"
         nested = _descendants(api, run, time, wide)
@@ -109,6 +127,9 @@ def print_report(run: Item, rows: list[Item], wide: bool) -> None:
     if rows:
         print()
         Printer(TREE, "wide" if wide else "table").print(rows)
+    for row in rows:
+        for link in row.get("links", ()) if wide or row["state"] == "failed" else ():
+            print(plain(f"{link['name']} of {row['pod']}: {link['url']}"))
 
 
 def cause_lines(run: Item) -> Iterator[str]:
@@ -119,7 +140,7 @@ def cause_lines(run: Item) -> Iterator[str]:
 
 
 def _fact_lines(run: Item) -> Iterator[str]:
-    seen, owner = run["observation"], run["owner"]
+    seen, owner, usage = run["observation"], run["owner"], run["usage"]
     more_children, finished = len(run["children"]) > LISTED_CHILDREN, _time(run["finished_at"])
     if run["seen_late"]:
         finished = f"before {finished} (seen late)" if finished else "unknown"
@@ -134,10 +155,19 @@ def _fact_lines(run: Item) -> Iterator[str]:
             "Schedule" if run["schedule"] else "Parent" if run["parent"] else "Owner",
             owner and f"{owner['kind']} {owner['name']}",
         ),
+        ("Pipeline", run["pipeline"] != run["name"] and run["pipeline"]),
         ("Created", _time(run["created_at"])),
+        ("Queued for", run["queue_seconds"] and span(run["queue_seconds"])),
+        ("Usually takes", run["usual_duration_seconds"] and span(run["usual_duration_seconds"])),
         ("Finished", finished),
         ("Deleted", _time(run["deleted_at"])),
         ("Tasks", ", ".join(f"{count} {state}" for state, count in run["task_counts"].items())),
+        (
+            "Hours",
+            resource_hours(usage["hours"]) + _aside(usage["unknown_attempts"] and "some unknown"),
+        ),
+        *(("Wasted", f"{resource_hours(hours)} ({why})") for why, hours in usage["waste"].items()),
+        *(("Link", f"{link['name']}: {link['url']}") for link in run["links"]),
         ("More children", more_children and f"runwake runs list --owner {run['uid']}"),
         *(("Same run id", _link(other)) for other in run["related"][:LISTED_LINKS]),
         *(("Not watched", gap) for gap in _gaps(run)[-LISTED_LINKS:]),
@@ -201,7 +231,14 @@ def _is_notable(pod: Item) -> bool:
 
 
 def _heading(label: str) -> Item:
-    return {"label": label, "state": " ", "seconds": None, "detail": " ", "node": " "}
+    return {
+        "label": label,
+        "state": " ",
+        "seconds": None,
+        "detail": " ",
+        "node": " ",
+        "images": " ",
+    }
 
 
 def _row(run: Item, label: str, work: Item) -> Item:
@@ -226,6 +263,9 @@ def _row(run: Item, label: str, work: Item) -> Item:
         "seconds": seconds_between(work["started_at"], work["finished_at"] or run["at"]),
         "detail": ", ".join(filter(None, details)),
         "node": work.get("node"),
+        "pod": work["name"],
+        "links": work.get("links", ()),
+        "images": " ".join(work.get("images") or ()),
     }
 
 

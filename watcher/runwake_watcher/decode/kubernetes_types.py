@@ -2,11 +2,12 @@
 
 import re
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from runwake_schemas import NAME_LIMIT, WORD_LIMIT, Int32, Owner, Time
 from runwake_watcher.masking import masked, safe_text
 
+NO_FIELDS, NO_ITEMS = Raw(b"{}"), Raw(b"[]")
 _UID = re.compile(rf"[\w.-]{{1,{WORD_LIMIT}}}", re.ASCII)
 
 
@@ -30,6 +31,7 @@ class OwnerReference(Fields, frozen=True):
 class Metadata(Fields, frozen=True):
     uid: str = ""
     name: str = ""
+    generate_name: str = ""
     namespace: str = ""
     resource_version: str = ""
     creation_timestamp: Time | None = None
@@ -100,6 +102,9 @@ class ContainerStatus(Fields, frozen=True):
     state: ContainerState = ContainerState()
     last_state: ContainerState = ContainerState()
     restart_count: Int32 = 0
+    image_id: str = field(default="", name="imageID")
+    resources: Raw = NO_FIELDS
+    allocated_resources: Raw = NO_FIELDS
 
 
 class PodStatus(Fields, frozen=True):
@@ -131,14 +136,20 @@ class RestartRule(Fields, frozen=True):
 
 class Container(Fields, frozen=True):
     name: str = ""
+    image: str = ""
+    resources: Raw = NO_FIELDS
     restart_policy: str | None = None
     restart_policy_rules: tuple[RestartRule, ...] = ()
 
 
 class PodSpec(Fields, frozen=True):
-    """`containers` stays undecoded until one of them has exited."""
+    """What is large, and the same in most updates, stays undecoded until it is needed."""
 
-    containers: Raw = Raw(b"[]")
+    containers: Raw = NO_ITEMS
+    init_containers: Raw = NO_ITEMS
+    resources: Raw = NO_FIELDS
+    overhead: Raw = NO_FIELDS
+    priority_class_name: str | None = None
     scheduler_name: str = ""
     node_name: str | None = None
     restart_policy: str = "Always"

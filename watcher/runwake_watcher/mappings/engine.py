@@ -67,6 +67,7 @@ def _read(mapping: Mapping, document: Document) -> Reading:
         stop_requested=stop_requested,
         unmarked_pods=mapping.pods.otherwise,
         queued=meaning.queued,
+        pipeline=_first(mapping.pipeline, content),
     )
     if _holds(mapping.tolerated, content):
         run.role = "tolerated"

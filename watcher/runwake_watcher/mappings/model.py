@@ -88,6 +88,7 @@ class Mapping(Section, frozen=True):
     started_at: Expression | None = None
     finished_at: Expression | None = None
     stop_requested: Expression | None = None
+    pipeline: Expression | None = None
     tolerated: Expression | None = None
     cleanup: Expression | None = None
     skipped_tasks: Expression | None = None

@@ -23,6 +23,7 @@ from runwake_watcher.normalize.exits import (
     read_exit,
     will_restart,
 )
+from runwake_watcher.normalize.requests import footprint_of
 
 # Those after which the pod is deleted. The kubelet's own leaves it in place, as failed.
 DISRUPTIONS = {
@@ -46,7 +47,9 @@ def read_pod(source: PodObject, engine: AnyEngine | None, orphaned: bool) -> Pod
         created_at=metadata.creation_timestamp,
         orphaned=orphaned,
         admitted_at=status.start_time,
+        priority_class=spec.priority_class_name and safe_text(spec.priority_class_name, NAME_LIMIT),
     )
+    pod.requests, pod.images = footprint_of(source)
     if metadata.deletion_timestamp:
         pod.deletion = _deletion(
             metadata.deletion_timestamp, metadata.deletion_grace_period_seconds
@@ -155,6 +158,13 @@ def _read_ends(
     pod.exit = read_exit(source, main, policy, interruption_of(status, pod.disruption, notice))
     if pod.exit:
         pod.blocked = None
+    if pod.exit and status.phase in ("Succeeded", "Failed"):
+        containers = status.init_container_statuses + status.container_statuses
+        ends = [known(end.finished_at) for each in containers if (end := each.state.terminated)]
+        last = max(filter(None, ends), default=None)
+        pod.stopped_at = (
+            last if last and pod.exit.finished_at and last > pod.exit.finished_at else None
+        )
     pod.crash = read_crash(status, pod.exit, pod.deletion is not None)
     if engine and status.phase == "Running" and not pod.deletion:
         pod.straggler = _straggler(source, main, engine, policy)

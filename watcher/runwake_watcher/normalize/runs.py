@@ -7,11 +7,14 @@ from runwake_watcher.decode.kubernetes_types import Metadata
 from runwake_watcher.engines.contract import AnyEngine
 from runwake_watcher.masking import safe_ends, safe_label, safe_text, safe_word
 
+PIPELINE_LABEL = "runwake.io/pipeline"
+
 
 def complete_run(run: Run, metadata: Metadata, labels_chosen: bool = False) -> Run:
     labels = run.labels if labels_chosen else metadata.labels
     run.labels = dict(starmap(safe_label, islice(labels.items(), 2 * LIST_LIMIT)))
     run.owner = metadata.owner()
+    run.pipeline = safe_text(_pipeline(run, metadata), NAME_LIMIT)
     run.created_at = metadata.creation_timestamp
     run.deletion_requested_at = metadata.deletion_timestamp
     run.orphaning = "orphan" in metadata.finalizers
@@ -22,6 +25,20 @@ def complete_run(run: Run, metadata: Metadata, labels_chosen: bool = False) -> R
     run.engine_run_id = safe_text(run.engine_run_id, NAME_LIMIT)
     run.display_name = safe_text(run.display_name, NAME_LIMIT)
     return run
+
+
+def _pipeline(run: Run, metadata: Metadata) -> str:
+    owner = run.owner
+    # CronJob, CronWorkflow, ScheduledWorkflow, ScheduledSparkApplication and their like.
+    schedule = owner.name if owner and owner.kind.startswith(("Cron", "Scheduled")) else None
+    generated = metadata.generate_name.rstrip("-.")
+    return (
+        metadata.labels.get(PIPELINE_LABEL)
+        or schedule
+        or run.pipeline
+        or generated
+        or metadata.name
+    )
 
 
 def unreadable_run(engine: AnyEngine, cause: str) -> Run:

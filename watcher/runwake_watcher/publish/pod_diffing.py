@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache, TTLCache
-from msgspec.structs import replace
+from msgspec import Raw
 
+from runwake_schemas import encode
 from runwake_watcher.decode.decoder import Decoder
 from runwake_watcher.decode.kubernetes_types import Metadata, Object, OwnerReference, PodObject
 from runwake_watcher.engines.contract import PODS, AnyEngine, Resource
@@ -35,7 +36,7 @@ class RunLink(NamedTuple):
 
 class HeldPod(NamedTuple):
     missing_link: str
-    source: PodObject
+    source: bytes
     revision: str
 
 
@@ -129,11 +130,8 @@ class PodDiffer(Differ):
         )
 
     def _hold(self, missing_link: str, source: PodObject, revision: str) -> None:
-        # Undecoded JSON would keep the whole page or chunk that it came in.
-        spec = replace(source.spec, containers=source.spec.containers.copy())
-        self._held[source.metadata.uid] = HeldPod(
-            missing_link, replace(source, spec=spec), revision
-        )
+        # Its undecoded parts would keep the whole page or chunk that it came in.
+        self._held[source.metadata.uid] = HeldPod(missing_link, encode(source), revision)
         self._awaited.add(missing_link)
         if len(self._awaited) > 2 * HELD_PODS:
             self._awaited = {held.missing_link for held in self._held.values()}
@@ -144,7 +142,7 @@ class PodDiffer(Differ):
             for uid, held in list(self._held.items()):
                 if held.missing_link == link:
                     self._held.pop(uid, None)
-                    self.diff(held.source, held.revision, False)
+                    self.diff(self.decoder.item(Raw(held.source)), held.revision, False)
 
     def _diff(self, source: PodObject, entry: InventoryEntry, revision: str, deleted: bool) -> None:
         metadata = source.metadata

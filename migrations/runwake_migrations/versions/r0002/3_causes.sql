@@ -40,6 +40,5 @@ CREATE TABLE unexplained (
 INSERT INTO unexplained (keys)
 SELECT jsonb_agg(jsonb_build_array(uid, cluster)) FROM (
     SELECT uid, cluster, row_number() OVER (ORDER BY created_at) / 500 AS page FROM runs
-    WHERE state <> 'succeeded' OR owner_uid IS NOT NULL
 ) AS numbered
 GROUP BY page ORDER BY page;

@@ -9,19 +9,23 @@ from litestar.params import FromPath
 from msgspec.structs import asdict, replace
 
 from runwake_processor.api import parameters
+from runwake_processor.api.linking import add_pod_links, run_links
 from runwake_processor.causes import Cause, explain
 from runwake_processor.explainer import add_causes
 from runwake_processor.findings import Finding, Inquiry, find
-from runwake_processor.query.evidence import Evidence, gather
+from runwake_processor.query.evidence import gather
+from runwake_processor.query.figures import Usage
 from runwake_processor.query.gaps import gaps_of
 from runwake_processor.query.observation import Observation, observation_of
 from runwake_processor.query.reader import Reader, Record
-from runwake_processor.query.runs import find_run, linked_runs, parent_of
+from runwake_processor.query.runs import find_run, linked_runs, parent_of, usual_duration
 from runwake_processor.query.schedules import schedule_of
 from runwake_processor.query.tasks import unclaimed_pods
+from runwake_processor.query.usage import usage_of
 from runwake_processor.query.views import Gap, Pod, Run, Schedule
+from runwake_runtime.links import Link, Links
 
-LINK_LIMIT = 100
+LISTED = 100
 
 
 class RunView(Run, kw_only=True):
@@ -37,11 +41,15 @@ class RunView(Run, kw_only=True):
     related: list[Run]
     gaps: list[Gap]
     unclaimed_pods: list[Pod]
+    usage: Usage
+    usual_duration_seconds: int | None
+    links: list[Link]
 
 
 @get("/runs/{uid:str}")
 async def show_run(
     record: NamedDependency[Record],
+    links: NamedDependency[Links],
     uid: FromPath[str],
     cluster: parameters.Cluster = None,
     at: parameters.At = None,
@@ -49,7 +57,10 @@ async def show_run(
     """A run with its cause in plain words."""
     time = parameters.time_from(at)
     async with record.open() as reader:
-        return await view_of(reader, await find_run(reader, uid, cluster), time)
+        view = await view_of(reader, await find_run(reader, uid, cluster), time)
+    view.links = run_links(links, view)
+    add_pod_links(links, view, view.unclaimed_pods)
+    return view
 
 
 async def view_of(reader: Reader, found: Run, at: datetime | None) -> RunView:
@@ -57,29 +68,33 @@ async def view_of(reader: Reader, found: Run, at: datetime | None) -> RunView:
     run = evidence.run
     schedule = await schedule_of(reader, run)
     parent = None if schedule else await parent_of(reader, run)
-    gaps = await gaps_of(reader, run, at, LINK_LIMIT)
-    linked = partial(linked_runs, reader, run, at=at, limit=LINK_LIMIT)
+    gaps = await gaps_of(reader, run, at, LISTED)
+    linked = partial(linked_runs, reader, run, at=at, limit=LISTED)
     children = await linked("children") if evidence.children else []
     related = await linked("same_engine_run") if run.engine_run_id else []
     await add_causes(reader, [*filter(None, [parent]), *children, *related])
+    family = [member.run.uid for member in evidence.family(replaced_too=True)]
+    usage, run.queue_seconds = await usage_of(reader, run, family, at)
     view = RunView(
         **asdict(replace(run, task_counts=evidence.task_counts(), cause=explain(evidence, gaps))),
         at=at,
-        findings=[] if at else await _findings(reader, evidence),
+        findings=[] if at else await _findings(reader, run, family),
         observation=await observation_of(reader, run.cluster, run.namespace),
         schedule=schedule,
         parent=parent,
         children=children,
         related=related,
         gaps=gaps,
+        usage=usage,
+        usual_duration_seconds=await usual_duration(reader, run),
+        links=[],
         unclaimed_pods=(await unclaimed_pods(reader, [run], at, succeeded_too=True))[run.key],
     )
     return view.timed(at) if at else view
 
 
-async def _findings(reader: Reader, evidence: Evidence) -> list[Finding]:
-    uids = [member.run.uid for member in evidence.family(replaced_too=True)]
-    return (await find(await Inquiry.begin(reader, evidence.run.cluster, None, uids)))[:LINK_LIMIT]
+async def _findings(reader: Reader, run: Run, family: list[str]) -> list[Finding]:
+    return (await find(await Inquiry.begin(reader, run.cluster, None, family)))[:LISTED]
 
 
 ROUTES = [show_run]

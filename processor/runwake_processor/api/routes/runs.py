@@ -44,6 +44,14 @@ async def provide_filter(
     until: parameters.Time = None,
     deleted: parameters.Deleted = None,
     top: Annotated[bool | None, QueryParameter(description="Whether it has no parent run.")] = None,
+    pipeline: FromQuery[str | None] = None,
+    active_since: parameters.Time = None,
+    active_until: parameters.Time = None,
+    node: Annotated[str | None, QueryParameter(description="One of its pods ran there.")] = None,
+    image: Annotated[
+        str | None,
+        QueryParameter(description="A pod's image, with or without a tag, or its digest."),
+    ] = None,
 ) -> RunFilter:
     labels, label_keys = parameters.label_test(label)
     return RunFilter(
@@ -66,6 +74,11 @@ async def provide_filter(
         until=parameters.time_from(until),
         deleted=deleted,
         top=top,
+        pipeline=pipeline or None,
+        active_since=parameters.time_from(active_since),
+        active_until=parameters.time_from(active_until),
+        node=node or None,
+        image=parameters.image_pattern(image),
     )
 
 

@@ -13,15 +13,20 @@ const MORE_FIELDS = {
   cluster: ["Cluster", "any"],
   engine: ["Engine", "any"],
   label: ["Labels", "team=ml,tier!=test"],
+  pipeline: ["Pipeline", "any"],
+  node: ["Node", "any"],
+  image: ["Image", "name, tag or digest"],
   reason: ["Reason", "any"],
   schedule: ["Schedule", "its name"],
   until: ["Created before", "1d, 14:00 (UTC)"],
+  active_since: ["Active since", "tuesday (UTC)"],
+  active_until: ["Active before", "wednesday (UTC)"],
   name: ["Exact name", ""],
   owner: ["Owner's uid", ""],
   engine_run_id: ["Engine's run id", ""],
 };
 const DELETED = { "": "live or deleted", false: "still in the cluster", true: "deleted" };
-const SUGGESTED = ["namespace", "cause", "cluster", "engine", "reason"];
+const SUGGESTED = ["namespace", "cause", "cluster", "engine", "pipeline", "reason"];
 const FOLDED = [...Object.keys(MORE_FIELDS), "deleted"];
 
 export const FILTERS = ["search", "state", ...Object.keys(FIELDS), ...FOLDED];

@@ -60,3 +60,14 @@ export function blockage({ cause, detail }) {
 
 /** A reason, unless it only repeats the state. */
 export const reasonOf = ({ reason }) => (reason === "completed" ? null : words(reason));
+
+const roughly = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 }).format;
+const IN_BYTES = ["memory", "ephemeral-storage"];
+
+export const hoursOf = (resource, hours) =>
+  IN_BYTES.includes(resource)
+    ? `${roughly(hours / 2 ** 30)} GiB·h ${resource}`
+    : `${roughly(hours)} h ${resource}`;
+
+/** One line for each resource. */
+export const hourLines = (hours) => Object.entries(hours).map((entry) => hoursOf(...entry));

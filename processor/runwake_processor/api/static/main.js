@@ -4,6 +4,7 @@ import { current, followAddress } from "./address.js";
 import { token } from "./api.js";
 import { onKey } from "./keys.js";
 import { openList } from "./list.js";
+import { openReport } from "./report.js";
 import { openRun } from "./run.js";
 import { openSignIn } from "./sign_in.js";
 import { clearStatus } from "./status.js";
@@ -21,8 +22,8 @@ function leave() {
 }
 
 /** A link may leave out the cluster, and naming it later does not make it another run. */
-function isOpen({ run, cluster }) {
-  if (!view || view.openedFor.run !== run) return false;
+function isOpen({ run, cluster, view: name }) {
+  if (!view || view.openedFor.run !== run || view.openedFor.view !== name) return false;
   const known = view.openedFor.cluster;
   return !run || !cluster || !known || cluster === known;
 }
@@ -33,7 +34,7 @@ function route() {
     const arriving = view !== null;
     leave();
     const life = new AbortController();
-    const open = parameters.run ? openRun : openList;
+    const open = parameters.run ? openRun : parameters.view === "report" ? openReport : openList;
     view = { openedFor: parameters, life, show: open(main, life.signal, parameters) };
     if (arriving) main.querySelector("h1").focus();
     scrollTo(0, 0);

@@ -70,3 +70,9 @@ export function table(selector, headings, rows) {
   );
   return el(selector, el("thead", head), el("tbody", rows));
 }
+
+export const lines = (texts) => texts.length > 0 && texts.map((text) => el("div", text));
+
+/** The processor's link templates allow only http and https. */
+export const outsideLinks = (links) =>
+  lines(links.map(({ name, url }) => el("a", { href: url, rel: "noreferrer" }, `${name} ↗`)));

@@ -2,8 +2,8 @@
 
 import { linkTo, runLink } from "./address.js";
 import { el } from "./dom.js";
-import { joined, reasonOf, runDuration } from "./format.js";
-import { badge, facts, mark, moment, quoted, runAnchor } from "./parts.js";
+import { hourLines, joined, reasonOf, runDuration, span } from "./format.js";
+import { badge, facts, lines, mark, moment, outsideLinks, quoted, runAnchor } from "./parts.js";
 import { runTable } from "./run_table.js";
 
 const LINKS_IN_VIEW = 8;
@@ -38,7 +38,7 @@ export function causePanel({ cause, state, uid, cluster }) {
 }
 
 export function sidebar(run) {
-  const { cluster, namespace, engine_run_id } = run;
+  const { cluster, namespace, engine_run_id, pipeline, usage } = run;
   const labels = Object.entries(run.labels).map(([key, value]) => {
     const label = `${key}=${value}`;
     return el("div", el("a", { href: linkTo({ label }) }, label));
@@ -51,6 +51,17 @@ export function sidebar(run) {
     Started: moment(run.started_at),
     Finished: run.seen_late ? lateEnd(run.finished_at) : moment(run.finished_at),
     Duration: runDuration(run),
+    "Usually takes": run.usual_duration_seconds && span(run.usual_duration_seconds * 1000),
+    "Queued for": run.queue_seconds && span(run.queue_seconds * 1000),
+    Cost: lines([...hourLines(usage.hours), ...(usage.unknown_attempts ? ["partly unknown"] : [])]),
+    Waste: lines(
+      Object.entries(usage.waste).flatMap(([why, hours]) =>
+        hourLines(hours).map((line) => `${line}, ${why}`),
+      ),
+    ),
+    Pipeline:
+      pipeline && el("a", { href: linkTo({ view: "report", namespace, pipeline }) }, pipeline),
+    Links: outsideLinks(run.links),
     "Asked to go": !run.deleted_at && moment(run.deletion_requested_at),
     Deleted: moment(run.deleted_at),
     ...owner(run),

@@ -3,7 +3,17 @@
 import { linkWith } from "./address.js";
 import { el } from "./dom.js";
 import { blockage, clock, duration, joined, reasonOf, words } from "./format.js";
-import { badge, facts, mark, moment, quoted, table, warning } from "./parts.js";
+import {
+  badge,
+  facts,
+  lines,
+  mark,
+  moment,
+  outsideLinks,
+  quoted,
+  table,
+  warning,
+} from "./parts.js";
 
 const MOST_PODS = 100;
 
@@ -76,7 +86,13 @@ function podRow(pod) {
   return el(
     "tr",
     { "data-key": pod.uid },
-    el("td", el("code", pod.name), el("div.faint", place)),
+    el(
+      "td",
+      el("code", pod.name),
+      el("div.faint", place),
+      el("div.faint", lines(pod.images ?? [])),
+      outsideLinks(pod.links),
+    ),
     el("td", badge(pod.state)),
     el(
       "td",

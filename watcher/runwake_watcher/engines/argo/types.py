@@ -93,6 +93,7 @@ class Node(Fields, frozen=True):
 
 
 class WorkflowSpec(Fields, frozen=True):
+    workflow_template_ref: TemplateRef | None = None
     suspend: bool | None = None
     shutdown: str | None = None
     active_deadline_seconds: int | None = None

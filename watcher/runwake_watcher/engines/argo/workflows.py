@@ -40,6 +40,7 @@ BOOKKEEPING_LABELS = frozenset(
     }
 )
 COMPONENT, NODE_ID, NODE_NAME = PREFIX + "component", PREFIX + "node-id", PREFIX + "node-name"
+SUBMITTED_FROM = ("cron-workflow", "workflow-template", "cluster-workflow-template")
 HELPER_CONTAINERS = SIDECARS | {"wait", "supervisor"}
 
 
@@ -74,15 +75,23 @@ def read_workflow(workflow: Workflow) -> Reading:
         run.state = "suspended"
     # Argo leaves a Workflow Pending only for a lock, or for its limit on parallel runs.
     run.queued = phase == "Pending"
-    run.requested_by = _actor(metadata, run)
+    run.requested_by, run.pipeline = _actor(metadata, run), _template(workflow)
     read_tasks = argo_tasks.read_tasks
     if marks.is_run(metadata):
         run.engine, read_tasks = "kubeflow", kubeflow_tasks.read_tasks
         run.engine_run_id = metadata.labels.get(marks.RUN_ID)
         run.display_name = metadata.annotations.get(marks.RUN_NAME)
+        run.pipeline = marks.pipeline_name(metadata) or run.pipeline
     return Reading(
         run, lambda sieve: read_tasks(nodes, sieve(nodes.raw), ended), labels_chosen=True
     )
+
+
+def _template(workflow: Workflow) -> str | None:
+    """`argo submit --from` leaves only a label."""
+    labels, reference = workflow.metadata.labels, workflow.spec.workflow_template_ref
+    sources = (labels.get(PREFIX + each) for each in SUBMITTED_FROM)
+    return next(filter(None, sources), reference.name if reference else None)
 
 
 def _actor(metadata: Metadata, run: Run) -> str | None:

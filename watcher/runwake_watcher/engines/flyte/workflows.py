@@ -48,6 +48,7 @@ def read_workflow(workflow: Workflow) -> Reading:
         started_at=status.started_at,
         judges_tasks=True,
     )
+    run.pipeline = run.display_name
     if state in OUTCOMES:
         run.finished_at = status.stopped_at
     if state == "failed":

@@ -1,5 +1,7 @@
 """The labels and annotations that Kubeflow Pipelines puts on a Workflow and its pods."""
 
+import contextlib
+
 import msgspec
 
 from runwake_watcher.decode.kubernetes_types import Metadata
@@ -16,6 +18,10 @@ V2_COMPONENT = PREFIX + "v2_component"
 REUSED = PREFIX + "reused_from_cache"
 
 
+class Named(msgspec.Struct):
+    name: str
+
+
 def is_run(workflow: Metadata) -> bool:
     return (
         RUN_ID in workflow.labels
@@ -23,6 +29,13 @@ def is_run(workflow: Metadata) -> bool:
         or any(key.startswith(PREFIX) for key in (*workflow.labels, *workflow.annotations))
         or any(owner.kind == "ScheduledWorkflow" for owner in workflow.owner_references)
     )
+
+
+def pipeline_name(workflow: Metadata) -> str | None:
+    """In v2 it is only the stem of the generated name."""
+    with contextlib.suppress(KeyError, msgspec.DecodeError, RecursionError):
+        return msgspec.json.decode(workflow.annotations[PREFIX + "pipeline_spec"], type=Named).name
+    return None
 
 
 def is_v2_pod(pod: Metadata) -> bool:

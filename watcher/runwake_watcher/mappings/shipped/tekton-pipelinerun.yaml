@@ -26,6 +26,10 @@ message: status.conditions[?type=='Succeeded'].message
 startedAt: status.startTime
 finishedAt: status.completionTime
 stopRequested: contains(['Cancelled', 'CancelledRunFinally', 'StoppedRunFinally'], spec.status)
+# Tekton labels a run of an embedded pipeline with the run's own name.
+pipeline: >-
+  spec.pipelineRef.name || metadata.labels."pipelinesascode.tekton.dev/original-prname"
+  || spec.pipelineRef && metadata.labels."tekton.dev/pipeline" || ''
 skippedTasks: status.skippedTasks[].name
 pods:
   otherwise: unclaimed

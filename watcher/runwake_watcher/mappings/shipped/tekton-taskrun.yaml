@@ -30,6 +30,7 @@ message: status.conditions[?type=='Succeeded'].message
 startedAt: status.startTime
 finishedAt: status.completionTime
 stopRequested: spec.status == 'TaskRunCancelled'
+pipeline: spec.taskRef.name || metadata.labels."tekton.dev/pipelineTask"
 tolerated: status.conditions[?reason=='FailureIgnored'].reason
 cleanup: metadata.labels."tekton.dev/memberOf" == 'finally'
 pods:

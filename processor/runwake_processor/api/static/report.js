@@ -1,0 +1,127 @@
+// What ran in a period, what it cost and what was wasted. Each panel loads by itself.
+
+import { go, linkTo, linkWith } from "./address.js";
+import { get } from "./api.js";
+import { el, show } from "./dom.js";
+import { instant } from "./format.js";
+import { loading, notice, problemNotice } from "./parts.js";
+import { durationChart, outcomeChart } from "./report_charts.js";
+import { failingNodes, groups, slowerSteps, waste } from "./report_tables.js";
+import { reportObservations } from "./status.js";
+
+const HOURLY_UP_TO = 3 * 86_400_000;
+const MOST_ITEMS = 10_000;
+const FIELDS = {
+  since: ["Since", "7d"],
+  until: ["Until", "now"],
+  by: ["Group by", "namespace"],
+  namespace: ["Namespace", "any"],
+  pipeline: ["Pipeline", "any"],
+  label: ["Labels", "team=ml"],
+};
+const GROUPINGS = ["namespace", "pipeline", "cluster", "cause", "label:team", "task", "node"];
+const FILTERS = ["cluster", "namespace", "pipeline", "label", "engine"];
+const PANELS = {
+  outcomes: "Outcomes",
+  durations: "Durations",
+  groups: "Cost",
+  waste: "Waste by cause",
+  steps: "Steps that got slower",
+  nodes: "Nodes that fail more than their peers",
+};
+
+/** Returns the function that shows the report for an address. */
+export function openReport(main, signal) {
+  const form = reportForm();
+  const doubts = el("div");
+  const places = Object.fromEntries(Object.keys(PANELS).map((name) => [name, el("div")]));
+  const cards = Object.entries(PANELS).map(([name, heading]) =>
+    el(`section.card.${name}`, { "aria-label": heading }, el("h2", heading), places[name]),
+  );
+  const heading = el("h1.unseen", { tabindex: -1 }, "Report");
+  main.replaceChildren(heading, form, doubts, el("div.report", cards));
+  document.title = "Report · runwake";
+  let showing;
+  return (parameters) => {
+    showing?.abort();
+    showing = new AbortController();
+    for (const input of form.elements) input.value = parameters[input.name] ?? "";
+    load(parameters, places, doubts, AbortSignal.any([signal, showing.signal]));
+  };
+}
+
+function reportForm() {
+  const fields = Object.entries(FIELDS).map(([name, [label, placeholder]]) =>
+    el("label", label, el("input", { name, placeholder, list: name === "by" && "groupings" })),
+  );
+  const choices = GROUPINGS.map((value) => el("option", { value }));
+  const form = el(
+    "form.filters",
+    el("div.fields", fields),
+    el("datalist", { id: "groupings" }, choices),
+  );
+  form.addEventListener("change", ({ target }) =>
+    go(linkWith({ [target.name]: target.value.trim() })),
+  );
+  return form;
+}
+
+async function load(parameters, places, doubts, signal) {
+  const filter = Object.fromEntries(FILTERS.map((name) => [name, parameters[name]]));
+  let period = { since: parameters.since, until: parameters.until };
+  show(doubts);
+  for (const place of Object.values(places)) show(place, loading("the report"));
+
+  /** The address of the runs that were active in the period, and match this as well. */
+  const runs = (more) => {
+    const label = [filter.label, more.label].filter(Boolean).join(",");
+    return linkTo({
+      ...filter,
+      active_since: period.since,
+      active_until: period.until,
+      ...more,
+      label,
+    });
+  };
+
+  async function fill(by, drawings) {
+    try {
+      const report = await get("report", { ...filter, ...period, by, limit: MOST_ITEMS }, signal);
+      // Every later panel covers exactly the same time.
+      period = { since: report.since, until: report.until };
+      for (const [name, draw] of Object.entries(drawings)) {
+        show(places[name], report.items.length ? draw(report, runs, parameters) : nothingRan());
+      }
+      return report;
+    } catch (problem) {
+      if (signal.aborted) return null;
+      if (problem.status === undefined) throw problem;
+      const failure = () => problemNotice("No answer", { message: problem.message });
+      for (const name of Object.keys(drawings)) show(places[name], failure());
+      return null;
+    }
+  }
+
+  const first = await fill(parameters.by || "namespace", { groups });
+  if (!first) {
+    for (const [name, place] of Object.entries(places))
+      if (name !== "groups" && !signal.aborted) show(place);
+    return;
+  }
+  reportObservations(first.observations);
+  show(doubts, incomplete(first.incomplete));
+  const hourly = instant(first.until) - instant(first.since) <= HOURLY_UP_TO;
+  // One at a time, the quickest first, so that one page never takes the whole database.
+  await fill(hourly ? "hour" : "day", { outcomes: outcomeChart, durations: durationChart });
+  await fill("cause", { waste });
+  await fill("node", { nodes: failingNodes });
+  await fill("step", { steps: slowerSteps });
+}
+
+const nothingRan = () => notice("Nothing ran", "Try a longer period, or fewer filters.");
+
+function incomplete(reasons) {
+  if (!reasons.length) return null;
+  const items = reasons.map((reason) => el("li", reason));
+  return el("section.card.doubts", el("h2", "This report is incomplete"), el("ul", items));
+}
