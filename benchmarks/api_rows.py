@@ -31,11 +31,13 @@ from runwake_processor.api import app
 from runwake_processor.api.auth.gate import Gate
 from runwake_processor.api.auth.settings import AccessSettings
 from runwake_processor.api.server import serving
+from runwake_processor.explainer import explain_some
 from runwake_processor.query.paging import cursor_of
 from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database
 from runwake_processor.store.migrations import migrate
 from runwake_processor.store.queries import load_queries
+from runwake_processor.store.session import open_session
 from runwake_runtime.health import Readiness, listen_on
 from runwake_runtime.lifecycle import run_until_signal
 
@@ -43,7 +45,8 @@ QUERIES = load_queries(__file__)
 LARGE_RUN = 10_000
 # More than the five after which PostgreSQL would turn to a generic plan.
 REPEATS = 11
-ALLOWED_RATIO, ALLOWED_MS = 50, 50
+ALLOWED_RATIO, ALLOWED_MS, ALLOWED_REPORT_MS = 50, 50, 1000
+REPORTS = ("namespace", "pipeline", "cause", "label:team", "day")
 
 FILTERS = {
     "no filter": "",
@@ -74,7 +77,12 @@ FILTERS = {
     "schedule, common": "schedule=nightly-0",
     "schedule, rare": "schedule=nightly--1",
     "owner, rare": "owner=schedule--1",
-    "time range": "since=60d&until=59d",
+    "time range": "since=20d&until=19d",
+    "top": "top=true",
+    "cause, common": "cause=error",
+    "cause, top": "cause=out_of_memory&top=true",
+    "cause, rare": "cause=untracked",
+    "pipeline": "pipeline=p700",
     "live": "deleted=false",
     "deleted": "deleted=true",
     "namespace and state": "namespace=team-50&state=failed",
@@ -85,7 +93,7 @@ FILTERS = {
 def measure(
     stack: Addresses | Stack, runs: int = 1_000_000, tasks: int | None = None
 ) -> list[dict[str, Any]]:
-    """A row for each request: `name`, median `ms`, `baseline_ms`, `ratio`, `within`, `items`.
+    """A row for each request: `name`, median `ms`, `baseline_ms`, `allowed_ms`, `within`, `items`.
 
     `tasks` defaults to ten a run. The database is dropped afterwards.
     """
@@ -104,13 +112,19 @@ def time_requests(url: str, requests: dict[str, str]) -> list[dict[str, Any]]:
         for name, path in requests.items():
             baseline, _ = _median_ms(client, "/select-1")
             ms, answer = _median_ms(client, path)
+            allowed = (
+                ALLOWED_REPORT_MS
+                if "report:" in name
+                else max(ALLOWED_MS, ALLOWED_RATIO * baseline)
+            )
             rows.append(
                 {
                     "name": name,
                     "ms": round(ms, 2),
                     "baseline_ms": round(baseline, 2),
                     "ratio": round(ms / baseline, 1),
-                    "within": ms <= max(ALLOWED_MS, ALLOWED_RATIO * baseline),
+                    "allowed_ms": round(allowed),
+                    "within": ms <= allowed,
                     "items": len(answer["items"]) if "items" in answer else answer.get("total", 1),
                 }
             )
@@ -127,11 +141,16 @@ async def load(url: str, runs: int, tasks: int) -> dict[str, str]:
             await connection.execute(f"DROP INDEX {name}")
         await connection.execute(QUERIES["unlogged"])
         await connection.execute(QUERIES["runs"], runs)
+        await connection.execute(QUERIES["nesting"], runs)
         await connection.execute(QUERIES["tasks"], tasks / runs, _uid(runs), LARGE_RUN)
+        await connection.execute(QUERIES["pods"])
         await connection.execute(QUERIES["details"])
         for _, definition in indexes:
             await connection.execute(definition)
+        await connection.execute(QUERIES["queue"])
         await connection.execute("VACUUM ANALYZE")
+        await _explain_all(url, runs)
+        await connection.execute("VACUUM ANALYZE runs, run_summaries")
         *deep, name = await connection.fetchrow(QUERIES["nth_run"], runs * 9 // 10)
     finally:
         await connection.close()
@@ -143,6 +162,7 @@ async def load(url: str, runs: int, tasks: int) -> dict[str, str]:
         "deep page": f"/runs?cursor={cursor}",
         "deep page of a namespace": f"/runs?cursor={cursor}&namespace=team-0",
         "counts: all": "/counts",
+        "counts: top": "/counts?top=true",
         "counts: last day": "/counts?since=1d",
         "counts: namespace": "/counts?namespace=team-50",
         "run view": f"/runs/{_uid(runs - 1)}",
@@ -152,7 +172,21 @@ async def load(url: str, runs: int, tasks: int) -> dict[str, str]:
         "large run: failed tasks": f"{large}/tasks?state=failed",
         "large run: page of history": f"{large}/history",
         "large run: view at a time": f"{large}?at=0s",
+        "unindexed: node": "/runs?node=node-7",
+        "unindexed: active on a day": "/runs?active_since=20d&active_until=19d",
+        **{f"report: {by}": f"/report?since=31d&by={by}" for by in REPORTS},
+        "report: half, beside the other half": "/report?since=15d",
+        "attempts report: a day by node": "/report?since=1d&by=node",
+        "attempts report: a pipeline by task": "/report?since=31d&by=task&pipeline=p700",
     }
+
+
+async def _explain_all(url: str, runs: int) -> None:
+    began = time.perf_counter()
+    async with open_session(Database(url)) as session:
+        while await explain_some(session):
+            pass
+    print(f"The explainer took {time.perf_counter() - began:.0f} s for {runs:,} runs.", flush=True)
 
 
 def _uid(number: int) -> str:
@@ -216,9 +250,9 @@ def _serve(listener: socket.socket, url: str) -> None:
 
 
 def print_rows(rows: list[dict[str, Any]]) -> None:
-    print(f"{'request':36}{'ms':>9}{'SELECT 1':>10}{'ratio':>8}{'items':>9}")
+    print(f"{'request':40}{'ms':>9}{'SELECT 1':>10}{'ratio':>8}{'items':>9}")
     for row in rows:
-        figures = "{name:36}{ms:9.1f}{baseline_ms:10.2f}{ratio:8.1f}{items:9}".format(**row)
+        figures = "{name:40}{ms:9.1f}{baseline_ms:10.2f}{ratio:8.1f}{items:9}".format(**row)
         print(figures if row["within"] else f"{figures}  over")
 
 

@@ -10,19 +10,20 @@ ALTER TABLE runs SET UNLOGGED;
 ALTER TABLE tasks SET UNLOGGED;
 ALTER TABLE pods SET UNLOGGED;
 ALTER TABLE history SET UNLOGGED;
+ALTER TABLE run_summaries SET UNLOGGED;
 SET maintenance_work_mem = '256MB';
 SET work_mem = '128MB';
 SET jit = off;
 SELECT setseed(0.5);
 
 -- name: runs
--- $1 runs over 90 days, oldest first. Namespaces and pipelines follow a power law. The oldest
+-- $1 runs over 30 days, oldest first. Namespaces and pipelines follow a power law. The oldest
 -- twentieth is from a cluster and a namespace that are no longer used, and the oldest five runs
 -- have a rare value in every column.
 INSERT INTO runs (
     uid, cluster, namespace, name, engine, kind, state, reason, phase, attempt, engine_run_id,
     labels, owner_kind, owner_name, owner_uid, partial, task_counts, created_at, started_at,
-    finished_at, deleted_at, updated_at, facts
+    finished_at, deleted_at, updated_at, facts, pipeline
 )
 SELECT md5(n::text)::uuid::text,
        CASE WHEN rare THEN 'lab' WHEN old THEN 'former' WHEN n % 5 = 0 THEN 'west' ELSE 'east' END,
@@ -38,21 +39,22 @@ SELECT md5(n::text)::uuid::text,
        initcap(state), 1,
        CASE WHEN n % 10 BETWEEN 6 AND 8 THEN md5('engine' || n) END,
        jsonb_build_object('tier', CASE WHEN n % 4 = 0 THEN 'test' ELSE 'prod' END,
-                          'pipeline', 'p' || pipeline)
+                          'pipeline', 'p' || pipeline, 'team', 't' || team % 40)
            || CASE WHEN rare THEN '{"owner": "ada"}' WHEN old THEN '{"era": "old"}'
                    ELSE '{}' END::jsonb,
        CASE WHEN scheduled THEN 'CronWorkflow' END,
        CASE WHEN scheduled THEN 'nightly-' || CASE WHEN rare THEN -1 ELSE pipeline END END,
        CASE WHEN scheduled THEN 'schedule-' || CASE WHEN rare THEN -1 ELSE pipeline END END,
        false, jsonb_build_object('succeeded', 10), time, time,
-       CASE WHEN state NOT IN ('running', 'untracked') THEN time + interval '5 minutes' END,
+       CASE WHEN state NOT IN ('running', 'untracked') 
+            THEN time + interval '5 minutes' + interval '1 s' * (n * 7919::bigint % 3600) END,
        CASE WHEN n < $1 * 0.99 AND NOT rare THEN time + interval '1 day' END,
-       time, decode(repeat(md5(n::text), 25), 'hex')
+       time, decode(repeat(md5(n::text), 25), 'hex'), 'p' || pipeline
 FROM (
     SELECT n, n <= 5 AS rare, n <= $1 / 20 AS old, n % 2 = 0 OR n <= 5 AS scheduled,
            floor(200 * random() ^ 4)::integer AS team,
            floor(2000 * random() ^ 3)::integer AS pipeline,
-           date_trunc('second', now() - interval '90 days' * (1 - n::float / $1)) AS time,
+           date_trunc('second', now() - interval '30 days' * (1 - n::float / $1)) AS time,
            CASE WHEN n <= 5 THEN 'untracked' WHEN n > $1 * 0.999 AND n < $1 THEN 'running'
                 WHEN n % 100 < 8 OR n = $1 THEN 'failed' WHEN n % 100 < 10 THEN 'terminated'
                 ELSE 'succeeded' END AS state
@@ -76,21 +78,45 @@ FROM (
     FROM runs ORDER BY uid
 ) sized, generate_series(1, size) n
 
+-- name: nesting
+-- Every twentieth run is made the child of the one before it.
+UPDATE runs SET owner_kind = parent.kind, owner_name = parent.name, owner_uid = parent.uid,
+    cluster = parent.cluster, namespace = parent.namespace
+FROM generate_series(30, $1::integer - 10, 20) AS n, runs AS parent
+WHERE runs.uid = md5(n::text)::uuid::text AND parent.uid = md5((n - 1)::text)::uuid::text
+
+-- name: pods
+-- One for each task, on 500 nodes. A tenth of the runs use GPUs.
+INSERT INTO pods (
+    run_uid, cluster, uid, namespace, name, task_id, attempt, repeat, state, reason, phase,
+    exit_code, restarts, node, created_at, admitted_at, started_at, finished_at, requests, images,
+    facts
+)
+SELECT run_uid, cluster, id, namespace, id || '-pod', id, 1, false, state,
+    CASE WHEN state = 'failed' AND hashtext(run_uid) % 4 = 0 THEN 'out_of_memory' ELSE reason END,
+    initcap(state), (state = 'failed')::integer, 0, 'node-' || abs(hashtext(run_uid || id)) % 500,
+    started_at, started_at + interval '1 s' * (abs(hashtext(run_uid)) % 90), started_at,
+    coalesce(finished_at, now()),
+    CASE WHEN hashtext(run_uid) % 10 = 0
+         THEN '{"cpu": 4, "memory": 17179869184, "nvidia.com/gpu": 1}'::jsonb
+         ELSE '{"cpu": 0.5, "memory": 1073741824}' END,
+    '["example.invalid/tool:1"]', ''
+FROM tasks
+
+-- name: queue
+-- As the migration queues them for the explainer.
+INSERT INTO unexplained (keys)
+SELECT jsonb_agg(jsonb_build_array(uid, cluster)) FROM (
+    SELECT uid, cluster, row_number() OVER (ORDER BY uid) / 500 AS page FROM runs
+) AS numbered GROUP BY page ORDER BY page
+
 -- name: details
--- A pod and three changes for each task, of the newest day's runs only.
+-- Three changes for each task, of the newest day's runs only.
 CREATE TEMP TABLE recent AS
 SELECT tasks.*, row_number() OVER (PARTITION BY run_uid ORDER BY id) AS n
 FROM tasks WHERE run_uid = ANY(ARRAY(
     SELECT uid FROM runs WHERE created_at > now() - interval '1 day'
 ));
-INSERT INTO pods (
-    run_uid, cluster, uid, namespace, name, task_id, attempt, repeat, state, reason, exit_code,
-    restarts, node, created_at, started_at, finished_at, facts
-)
-SELECT run_uid, cluster, md5(run_uid || id), namespace, id || '-pod', id, 1, false, state, reason,
-       (state = 'failed')::integer, 0, 'node-1', started_at, started_at, finished_at,
-       decode(repeat(md5(id), 15), 'hex')
-FROM recent;
 INSERT INTO history (
     run_uid, cluster, sequence, id, time, run_attempt, subject, task_id, task_name, trigger,
     state, final, backfill, event_id

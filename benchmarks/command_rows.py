@@ -151,7 +151,6 @@ def api(bench: Bench) -> list[Figure]:
     figures = []
     for family, requests in families.items():
         slowest = max(requests, key=itemgetter("ms"))
-        allowed = max(api_rows.ALLOWED_MS, round(api_rows.ALLOWED_RATIO * slowest["baseline_ms"]))
         over = sum(not request["within"] for request in requests)
         among = f"The slowest of {len(requests)} ({slowest['name']}); {over} missed the target."
         figures.append(
@@ -159,7 +158,7 @@ def api(bench: Bench) -> list[Figure]:
                 title=f"API with {runs:,} runs, {family}",
                 unit="ms",
                 samples=[slowest["ms"]],
-                target=("at most", allowed),
+                target=("at most", slowest["allowed_ms"]),
                 note=among if requests[1:] else "",
             )
         )

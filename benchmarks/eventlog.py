@@ -1,5 +1,6 @@
 """Fills and reads topics, and holds a log's contents against the generator's account."""
 
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable
@@ -85,4 +86,6 @@ def checked_events(kafka: Kafka, whose: str, expected: Account) -> list[dict]:
 def digests(events: Iterable[dict]) -> set[int]:
     """What each event says, without when it was seen. A list's items have no revision in common."""
     said = ([each["subject"], each["action"], each.get("data")] for each in events)
-    return {xxh3_64_intdigest(orjson.dumps(each, option=orjson.OPT_SORT_KEYS)) for each in said}
+    encoded = (orjson.dumps(each, option=orjson.OPT_SORT_KEYS) for each in said)
+    # Go writes a whole float with no fraction.
+    return {xxh3_64_intdigest(re.sub(rb"\.0(?=[,}])", b"", each)) for each in encoded}

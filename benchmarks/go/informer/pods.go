@@ -54,6 +54,14 @@ type podExit struct {
 	Code       *int32 `json:"code,omitempty"`
 	Message    string `json:"message,omitempty"`
 	FinishedAt string `json:"finished_at,omitempty"`
+	Container  string `json:"container,omitempty"`
+	LastWords  string `json:"termination_message,omitempty"`
+}
+
+type podStraggler struct {
+	Container string `json:"container"`
+	Ended     string `json:"ended"`
+	Since     string `json:"since,omitempty"`
 }
 
 type podDeletion struct {
@@ -76,6 +84,14 @@ type podData struct {
 	Deletion   *podDeletion `json:"deletion,omitempty"`
 	Orphaned   bool         `json:"orphaned,omitempty"`
 	Claims     []string     `json:"claims,omitempty"`
+
+	AdmittedAt    string             `json:"admitted_at,omitempty"`
+	Crash         *podExit           `json:"crash,omitempty"`
+	InitContainer string             `json:"init_container,omitempty"`
+	Straggler     *podStraggler      `json:"straggler,omitempty"`
+	StoppedAt     string             `json:"stopped_at,omitempty"`
+	Requests      map[string]float64 `json:"requests"`
+	Images        []string           `json:"images,omitempty"`
 }
 
 // trimPod drops all that recordPod does not read, before the pod reaches the informer's cache.
@@ -92,6 +108,7 @@ func trimPod(object any) (any, error) {
 	}
 	pod.Annotations, pod.Labels, pod.ManagedFields = kept, nil, nil
 	spec := corev1.PodSpec{NodeName: pod.Spec.NodeName, RestartPolicy: pod.Spec.RestartPolicy}
+	spec.InitContainers, spec.Containers = trimSpecs(pod.Spec.InitContainers), trimSpecs(pod.Spec.Containers)
 	for i := range pod.Spec.Volumes {
 		if pod.Spec.Volumes[i].PersistentVolumeClaim != nil {
 			spec.Volumes = append(spec.Volumes, pod.Spec.Volumes[i])
@@ -108,6 +125,7 @@ func trimPod(object any) (any, error) {
 	}
 	pod.Status = corev1.PodStatus{
 		Phase: status.Phase, Reason: status.Reason, Message: status.Message, Conditions: conditions,
+		StartTime:             status.StartTime,
 		InitContainerStatuses: trimContainers(status.InitContainerStatuses),
 		ContainerStatuses:     trimContainers(status.ContainerStatuses),
 	}
@@ -118,6 +136,7 @@ func trimContainers(all []corev1.ContainerStatus) []corev1.ContainerStatus {
 	for i, each := range all {
 		all[i] = corev1.ContainerStatus{
 			Name: each.Name, State: each.State, LastTerminationState: each.LastTerminationState, RestartCount: each.RestartCount,
+			ImageID: each.ImageID,
 		}
 	}
 	return all
@@ -147,10 +166,12 @@ func (p *publisher) recordPod(object any, deleted bool) {
 	for i := range pod.Spec.Volumes {
 		data.Claims = append(data.Claims, pod.Spec.Volumes[i].PersistentVolumeClaim.ClaimName)
 	}
-	data.readConditions(pod.Status.Conditions)
+	data.readConditions(pod.Status.Conditions, pod.Annotations[volcanoTask] != "")
 	main := mainContainers(pod)
 	data.readProgress(&pod.Status, main)
 	data.readExit(pod, main)
+	data.readHelpers(pod, main, owner.Kind)
+	data.readFootprint(pod)
 	who := identity{"pod", "pods", string(pod.UID), pod.Namespace, pod.Name, pod.ResourceVersion, string(owner.UID)}
 	p.publish(who, &data, deleted)
 }
@@ -193,7 +214,7 @@ func mainContainers(pod *corev1.Pod) []corev1.ContainerStatus {
 	return all
 }
 
-func (data *podData) readConditions(conditions []corev1.PodCondition) {
+func (data *podData) readConditions(conditions []corev1.PodCondition, queued bool) {
 	for _, each := range conditions {
 		holds := each.Status == corev1.ConditionTrue
 		switch {
@@ -207,6 +228,8 @@ func (data *podData) readConditions(conditions []corev1.PodCondition) {
 				data.Blocked.Cause, data.Blocked.Detail = causes[claim[2]], claim[1]
 			} else if strings.Contains(each.Message, "node affinity/selector") {
 				data.Blocked.Cause = "node_selector"
+			} else if queued {
+				data.Blocked.Cause = "queued"
 			}
 		}
 	}
@@ -223,7 +246,14 @@ func (data *podData) readProgress(status *corev1.PodStatus, main []corev1.Contai
 		}
 	}
 	if len(init) > 0 && init[len(init)-1].State.Terminated == nil {
-		data.Stage = "initializing"
+		for i := range init {
+			if init[i].State.Waiting == nil {
+				data.Stage = "initializing"
+			}
+			if init[i].State.Running != nil {
+				data.InitContainer = init[i].Name
+			}
+		}
 	} else if len(main) > 0 {
 		data.Stage = "starting"
 	}
@@ -238,12 +268,12 @@ func (data *podData) readProgress(status *corev1.PodStatus, main []corev1.Contai
 
 func (data *podData) readExit(pod *corev1.Pod, main []corev1.ContainerStatus) {
 	var last *corev1.ContainerStateTerminated
-	ended := 0
+	ended, name := 0, ""
 	for i := range main {
 		if end := main[i].State.Terminated; end != nil {
 			ended++
 			if last == nil || last.ExitCode == 0 && (end.ExitCode != 0 || last.FinishedAt.Before(&end.FinishedAt)) {
-				last = end
+				last, name = end, main[i].Name
 			}
 		}
 	}
@@ -266,6 +296,20 @@ func (data *podData) readExit(pod *corev1.Pod, main []corev1.ContainerStatus) {
 	}
 	if last != nil {
 		exit.Code, exit.FinishedAt = &last.ExitCode, stamp(last.FinishedAt.Time)
+	}
+	if failed {
+		exit.Container, exit.LastWords = name, strings.TrimSpace(last.Message)
+	}
+	if failed && last.Reason == "ContainerStatusUnknown" {
+		exit.Code, exit.Message, exit.LastWords = nil, last.Message, ""
+		if exit.Reason == "error" {
+			exit.Reason = "container_lost"
+		}
+	}
+	for _, each := range pod.Status.Conditions {
+		if each.Type == corev1.DisruptionTarget && data.Disruption != "" {
+			exit.Message = each.Message
+		}
 	}
 	data.Exit, data.Blocked = exit, nil
 }

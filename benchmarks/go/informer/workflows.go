@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"strings"
@@ -48,6 +49,7 @@ type runData struct {
 	StartedAt   string            `json:"started_at,omitempty"`
 	FinishedAt  string            `json:"finished_at,omitempty"`
 	JudgesTasks bool              `json:"judges_tasks"`
+	Pipeline    string            `json:"pipeline"`
 }
 
 func trimWorkflow(object any) (any, error) {
@@ -88,6 +90,7 @@ func (p *publisher) recordWorkflow(object any, deleted bool) {
 	p.publish(who, &runData{
 		"argo", "Workflow", states[phase], phase, text(status, "message"), labels,
 		stamp(workflow.GetCreationTimestamp().Time), text(status, "startedAt"), text(status, "finishedAt"), true,
+		cmp.Or(strings.TrimRight(workflow.GetGenerateName(), "-."), workflow.GetName()),
 	}, deleted)
 	if deleted {
 		delete(p.nodes, uid)

@@ -52,7 +52,7 @@ export function groups({ by, items, more }, runs) {
       words(item.top_causes[0]?.reason),
     );
   });
-  const headings = [by, "Runs", "Failed", "Median", "Queue, p95", "Used", "Wasted", "Top cause"];
+  const headings = [by.split(":").at(-1), "Runs", "Failed", "Median", "Queue, p95", "Used", "Wasted", "Top cause"];
   const hidden = items.length - rows.length + more;
   return [
     scrolling(headings, rows),
