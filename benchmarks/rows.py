@@ -3,7 +3,15 @@
 from collections.abc import Callable
 from functools import partial
 
-from benchmarks import backlog_rows, command_rows, live_rows, processor_rows, size_rows, soak
+from benchmarks import (
+    backlog_rows,
+    command_rows,
+    guard_rows,
+    live_rows,
+    processor_rows,
+    size_rows,
+    soak,
+)
 from benchmarks.bench import Bench
 from benchmarks.results import Figure
 
@@ -28,6 +36,7 @@ ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
     "replay": command_rows.replay,
     "feed": command_rows.feed,
     "churn": command_rows.churn,
+    "guard": guard_rows.latency,
     "api": command_rows.api,
 }
 ON_REQUEST = ("replay", "api")

@@ -72,6 +72,21 @@ channels:
               type: string
               description: 'The cluster''s name, a slash and a uid: the run''s, for
                 whatever belongs to a run.'
+      ActEvent:
+        name: io.runwake.v1.act
+        headers:
+          type: object
+          properties:
+            content-type:
+              const: application/cloudevents+json
+        payload:
+          $ref: '#/components/schemas/ActEvent'
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: 'The cluster''s name, a slash and a uid: the run''s, for
+                whatever belongs to a run.'
       ScheduleEvent:
         name: io.runwake.v1.schedule
         headers:
@@ -911,7 +926,9 @@ components:
         says that
 
         the engine means to run this work again. `cached` and `made_claims` are as
-        on a task.'
+        on a task.
+
+        A `stand_in` takes the place of a pod that had succeeded, and runs nothing.'
       type: object
       properties:
         task_id:
@@ -944,6 +961,9 @@ components:
             type: string
             maxLength: 256
           default: []
+        stand_in:
+          type: boolean
+          default: false
       required: []
     Blocked:
       title: Blocked
@@ -1172,6 +1192,139 @@ components:
       - cause
       - first_at
       - last_at
+    ActEvent:
+      title: ActEvent
+      description: Identity is that of the object acted on. No watcher sends it, so
+        it has no version.
+      type: object
+      properties:
+        type:
+          enum:
+          - io.runwake.v1.act
+        specversion:
+          enum:
+          - '1.0'
+        id:
+          type: string
+          maxLength: 128
+        source:
+          type: string
+          maxLength: 256
+        time:
+          type: string
+          format: date-time
+        subject:
+          type: string
+          maxLength: 128
+        action:
+          enum:
+          - ADDED
+          - DELETED
+          - MODIFIED
+        cluster:
+          type: string
+          maxLength: 128
+        epoch:
+          type: integer
+          minimum: -2147483648
+          maximum: 2147483647
+        revision:
+          type: string
+          pattern: ^[0-9]{1,19}$
+        namespace:
+          type: string
+          maxLength: 128
+          default: ''
+        name:
+          type: string
+          maxLength: 256
+          default: ''
+        resource:
+          type: string
+          maxLength: 256
+          default: ''
+        runuid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        inferred:
+          type: boolean
+          default: false
+        untracked:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        backfill:
+          type: boolean
+          default: false
+        restated:
+          type: boolean
+          default: false
+        clusterid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+        late:
+          type: boolean
+          default: false
+        data:
+          $ref: '#/components/schemas/Act'
+      required:
+      - type
+      - specversion
+      - id
+      - source
+      - time
+      - subject
+      - action
+      - cluster
+      - epoch
+      - revision
+      - data
+    Act:
+      title: Act
+      description: 'What a guard or the reconciler did or, in a `dry_run`, would have
+        done.
+
+
+        For a request to delete something, `user` is who made it, and `owner_uid`
+        is the object''s owner.'
+      type: object
+      properties:
+        actor:
+          type: string
+          maxLength: 128
+        kind:
+          type: string
+          maxLength: 128
+        message:
+          type: string
+          maxLength: 2048
+        dry_run:
+          type: boolean
+          default: false
+        user:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
+        owner_uid:
+          anyOf:
+          - type: string
+            maxLength: 128
+          - type: 'null'
+          default: null
+      required:
+      - actor
+      - kind
+      - message
     ScheduleEvent:
       title: ScheduleEvent
       type: object

@@ -94,6 +94,72 @@ processor:
   affinity: {}
   priorityClassName: ""
 
+# An admission webhook, which writes to the cluster.
+guard:
+  enabled: false
+  replicas: 2
+  guards: []  # Required: volcano-repeats, kubeflow-cache, schedule-heartbeats, deletions.
+  dryRun: false
+  namespaces: []  # Default: all. With a list, it gets a Role in each instead of a ClusterRole.
+  volcanoUser: ""  # Default: system:serviceaccount:volcano-system:volcano-controllers.
+  tls:
+    secret: ""  # Required: tls.crt and tls.key, for the name SERVICE.NAMESPACE.svc.
+    ca: ""  # Their authority, in PEM, unless one of the annotations has it injected.
+  webhookAnnotations: {}  # Such as cert-manager.io/inject-ca-from.
+  kafka:
+    username: ""
+    password: {secret: "", key: password}
+    certificate: {secret: "", key: tls.crt}
+    privateKey: {secret: "", key: tls.key}
+    oauthClientId: ""
+    oauthClientSecret: {secret: "", key: client-secret}
+    oauthToken: {secret: "", key: token}
+  serviceAccount: {create: true, name: "", annotations: {}}
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+# Closes Kubeflow's runs whose Workflow is gone, and so writes to Kubeflow.
+reconciler:
+  enabled: false
+  replicas: 1
+  url: ""  # Required: such as http://ml-pipeline.kubeflow:8888.
+  multiUser: false  # Sends its account's token, and gets the rights that Kubeflow then asks for.
+  dryRun: false
+  namespaces: []  # Default: all.
+  interval: 5m
+  maxPerSweep: 50
+  kafka:
+    username: ""
+    password: {secret: "", key: password}
+    certificate: {secret: "", key: tls.crt}
+    privateKey: {secret: "", key: tls.key}
+    oauthClientId: ""
+    oauthClientSecret: {secret: "", key: client-secret}
+    oauthToken: {secret: "", key: token}
+  serviceAccount: {create: true, name: "", annotations: {}}
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
 rbac:
   create: true
 

@@ -93,7 +93,7 @@ async def prune(
     removed = 0
     async with open_session(database) as session:
         runs, rows = partial(_remove_runs, session, limits), partial(_remove_rows, session, limits)
-        for kind in ("runs", "stray_pods", "stray_tasks"):
+        for kind in ("runs", "stray_pods", "stray_tasks", "stray_acts"):
             removed += await runs(kind)
         if last_round is not None and await session.rows(QUERIES["retired"], **limits):
             removed += await runs("retired_runs")

@@ -29,6 +29,14 @@ WHERE NOT EXISTS (SELECT FROM $schema.runs WHERE uid = task.run_uid AND cluster 
 GROUP BY run_uid, cluster
 HAVING coalesce(max(finished_at), '-infinity') < least(:cut_off::timestamptz, :settled::timestamptz)
 
+-- name: stray_acts
+-- Acts on a schedule, a namespace or a run that is not recorded, all from before :cut_off.
+SELECT run_uid, cluster FROM $schema.acts AS act
+WHERE NOT EXISTS (SELECT FROM $schema.runs WHERE uid = act.run_uid AND cluster = act.cluster)
+    AND NOT EXISTS (SELECT FROM $schema.pods WHERE run_uid = act.run_uid AND cluster = act.cluster)
+GROUP BY run_uid, cluster
+HAVING max(time) < least(:cut_off::timestamptz, :settled::timestamptz)
+
 -- name: retired
 -- The clusters that were retired before :cut_off.
 SELECT name FROM $schema.clusters WHERE retired AND reported_at < :cut_off
@@ -87,6 +95,8 @@ WITH due AS MATERIALIZED (
     DELETE FROM $schema.run_summaries WHERE uid = ANY (:uids) AND (uid, cluster) IN (TABLE due)
 ), history AS (
     DELETE FROM $schema.history WHERE run_uid = ANY (:uids) AND (run_uid, cluster) IN (TABLE due)
+), acts AS (
+    DELETE FROM $schema.acts WHERE run_uid = ANY (:uids) AND (run_uid, cluster) IN (TABLE due)
 ), pods AS (
     DELETE FROM $schema.pods WHERE run_uid = ANY (:uids) AND (run_uid, cluster) IN (TABLE due)
 ), tasks AS (

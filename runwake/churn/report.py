@@ -13,9 +13,11 @@ from runwake.churn.measuring import Unread
 NAMES_SHOWN = 10
 HEARTBEAT = "status.conditions[].lastHeartbeatTime"
 HEARTBEAT_REMEDY = (
-    "Upgrade Kubeflow Pipelines to 2.4.0 or later, which ends this heartbeat. Until then, delete "
-    "the recurring runs that you no longer need: a disabled one is rewritten all the same."
+    "Upgrade Kubeflow Pipelines to 2.4.0 or later, which ends this heartbeat. Until then, "
+    "`runwake guard --enable schedule-heartbeats` keeps it out of etcd."
 )
+# A pod's way from creation to deletion takes about this many writes, which do not come again.
+POD_LIFE_WRITES = 20
 
 
 class Usage(Struct, kw_only=True):
@@ -58,12 +60,12 @@ class ChurnReport(Struct):
 class _Sum:
     def __init__(self) -> None:
         self._stored: list[Stored] = []
-        self._writes: list[tuple[Writes, float]] = []
+        self._writes: list[tuple[Writes, int]] = []
 
-    def add(self, stored: Iterable[Stored], writes: Writes | None, seconds: float) -> "_Sum":
+    def add(self, stored: Sequence[Stored], writes: Writes | None, meter: Meter) -> "_Sum":
         self._stored += stored
         if writes:
-            self._writes.append((writes, seconds))
+            self._writes.append((writes, _bytes_per_hour(stored, writes, meter)))
         return self
 
     def fill(self, usage: Usage) -> Usage:
@@ -71,10 +73,10 @@ class _Sum:
         usage.stored_bytes = sum(each.size for each in self._stored)
         usage.finished_without_ttl = sum(each.without_ttl for each in self._stored)
         fields, managers, judged = Counter[str](), Counter[str](), 0
-        for writes, seconds in self._writes:
+        for writes, per_hour in self._writes:
             usage.writes += writes.count
             usage.rewritten_bytes += writes.size
-            usage.rewritten_bytes_per_hour += round(writes.size * 3600 / seconds)
+            usage.rewritten_bytes_per_hour += per_hour
             usage.unchanged_writes += writes.unchanged
             judged += writes.judged
             fields += writes.fields
@@ -83,6 +85,18 @@ class _Sum:
         usage.fields = dict(fields.most_common(NAMES_SHOWN))
         usage.managers = dict(managers.most_common(NAMES_SHOWN))
         return usage
+
+
+def _bytes_per_hour(stored: Sequence[Stored], writes: Writes, meter: Meter) -> int:
+    """Only writes that will go on are scaled up. The others count once."""
+    fewest = POD_LIFE_WRITES if meter.resource.kind == "Pod" else 0
+    lasting = sum(
+        each.writes.size
+        for each in stored
+        if each.size and each.writes and each.writes.count > fewest
+    )
+    scale = 3600 / meter.seconds
+    return round(lasting * scale + (writes.size - lasting) * min(scale, 1))
 
 
 def build_report(meters: Sequence[Meter], unread: list[Unread], top: int) -> ChurnReport:
@@ -94,7 +108,7 @@ def build_report(meters: Sequence[Meter], unread: list[Unread], top: int) -> Chu
             stored_in[stored.namespace].append(stored)
         for namespace in stored_in.keys() | meter.writes.keys():
             for total in (kinds[meter.resource.kind, meter.resource.name], namespaces[namespace]):
-                total.add(stored_in[namespace], meter.writes.get(namespace), meter.seconds)
+                total.add(stored_in[namespace], meter.writes.get(namespace), meter)
     by_kind = _ranked(
         total.fill(Usage(kind=kind, resource=resource)) for (kind, resource), total in kinds.items()
     )
@@ -122,7 +136,7 @@ def _ranked(usages: Iterable[Usage]) -> list[Usage]:
 def _of_object(meter: Meter, stored: Stored) -> Usage:
     kind, resource = meter.resource.kind, meter.resource.name
     usage = Usage(kind=kind, resource=resource, namespace=stored.namespace, name=stored.name)
-    return _Sum().add([stored], stored.writes, meter.seconds).fill(usage)
+    return _Sum().add([stored], stored.writes, meter).fill(usage)
 
 
 def _advice(kind: Usage) -> Iterator[Advice]:

@@ -18,10 +18,12 @@ from runwake.cli import (
     doctor,
     events,
     findings,
+    guard,
     local,
     migrate,
     notify,
     processor,
+    reconcile,
     replay,
     report,
     runs,
@@ -42,6 +44,8 @@ app.command()(demo.demo)
 app.command()(watcher.watcher)
 app.command()(processor.processor)
 app.command()(notify.notify)
+app.add_typer(guard.app, name="guard")
+app.add_typer(reconcile.app, name="reconcile")
 app.command()(events.events)
 app.command()(replay.replay)
 app.command()(audit.audit)

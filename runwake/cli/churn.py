@@ -73,7 +73,7 @@ def churn(
     from runwake_watcher.engines import built_in_engines
     from runwake_watcher.mappings import load_engines
 
-    seconds, namespaces = _seconds(duration), _namespaces(namespace)
+    seconds, namespaces = _seconds(duration), options.namespaces_from(namespace)
     engines = [*built_in_engines(), *load_engines(mapping or ())]
     measurement = Measurement(Kubernetes(kubeconfig, context), engines)
     run_with_progress("Watching", lambda tell: measurement.run(namespaces, seconds, tell))
@@ -110,12 +110,3 @@ def _seconds(duration: str) -> float:
     if seconds is None or not 1 <= seconds <= LONGEST_SECONDS:
         raise UserError(f"--duration must be from 1s to 24h, such as 30s or 5m, not {duration!r}")
     return seconds
-
-
-def _namespaces(given: list[str] | None) -> list[str]:
-    from runwake_watcher.settings import check_namespace
-
-    names = sorted(set(options.names_from(given)))
-    for name in names:
-        check_namespace(name)
-    return names

@@ -13,7 +13,7 @@ AS_WATCHER = "As given to the watcher."
 
 def doctor(
     role: Annotated[
-        Literal["both", "watcher", "processor", "reader", "notifier"],
+        Literal["both", "watcher", "processor", "reader", "notifier", "guard", "reconciler"],
         typer.Argument(help="Whose rights to check; `both` is the watcher's and the processor's."),
     ] = "both",
     kafka_servers: options.KafkaServers = None,
@@ -38,6 +38,9 @@ def doctor(
     group: Annotated[
         str, typer.Option(envvar="RUNWAKE_NOTIFY_GROUP", help="As given to the notifier.")
     ] = "notify",
+    enable: options.Guards = None,
+    url: options.KubeflowUrl = None,
+    token_file: options.KubeflowTokenFile = None,
     output: TextOrJson = "text",
 ) -> None:
     """Check Kubernetes, Kafka and the database, and print the fix for each failure.
@@ -47,9 +50,11 @@ def doctor(
     import asyncio
 
     from runwake.doctor import examine
+    from runwake.doctor.acting import check_guard, check_reconciler
     from runwake.doctor.cluster import WatcherScope, check_cluster, check_reviewing
     from runwake.doctor.database import check_database
     from runwake.doctor.kafka import check_log
+    from runwake.guard.catalog import all_guards, chosen_guards, run_resources
     from runwake_processor.api.auth.settings import AccessSettings
     from runwake_runtime.kubernetes.client import Kubernetes
     from runwake_runtime.logs import configure_logs
@@ -74,6 +79,18 @@ def doctor(
         del areas["PostgreSQL"]
     if "processor" not in roles or not access.clusters:
         del areas["API logins"]
+    if role == "guard":
+        runs, names = run_resources(mapping or ()), options.names_from(enable)
+        guards = chosen_guards(names, runs) if names else all_guards(runs)
+        areas["Guards"] = lambda: check_guard(
+            Kubernetes(kubeconfig, context), guards, scope.namespaces, lease_namespace
+        )
+    if role == "reconciler":
+        areas["Kubeflow"] = lambda: check_reconciler(
+            Kubernetes(kubeconfig, context),
+            options.kubeflow_from(url, token_file),
+            scope.namespaces,
+        )
     report = asyncio.run(examine(areas))
     if output == "json":
         rows = [{"area": area} | asdict(each) for area in report for each in report[area]]

@@ -32,6 +32,7 @@ class Subject(StrEnum):
     RUN = "run"
     TASK = "task"
     POD = "pod"
+    ACT = "act"
     SCHEDULE = "schedule"
     VOLUME = "volume"
     COVERAGE = "coverage"

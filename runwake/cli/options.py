@@ -10,6 +10,7 @@ import typer
 from runwake_runtime.errors import UserError
 
 if TYPE_CHECKING:
+    from runwake.reconciler.kubeflow_api import Kubeflow
     from runwake_processor.store.database import Database
     from runwake_runtime.kafka.client import Kafka
     from runwake_runtime.links import Links
@@ -81,6 +82,44 @@ LinkTemplates = Annotated[
         help="A link for each run or attempt; repeatable. Or set RUNWAKE_LINKS, one to a line.",
     ),
 ]
+Cluster = Annotated[
+    str,
+    typer.Option("--cluster", envvar="RUNWAKE_CLUSTER", help="This cluster's name in the record."),
+]
+ActedNamespaces = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--namespace",
+        "-n",
+        envvar="RUNWAKE_NAMESPACES",
+        help="Act only in this namespace; repeatable.",
+    ),
+]
+DryRun = Annotated[
+    bool,
+    typer.Option("--dry-run", envvar="RUNWAKE_DRY_RUN", help="Only tell what would be done."),
+]
+Guards = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--enable",
+        envvar="RUNWAKE_GUARDS",
+        metavar="NAME,…",
+        help="Any of volcano-repeats, kubeflow-cache, schedule-heartbeats and deletions.",
+    ),
+]
+KubeflowUrl = Annotated[
+    str | None,
+    typer.Option("--url", envvar="RUNWAKE_KUBEFLOW_URL", help="The API of Kubeflow Pipelines."),
+]
+KubeflowTokenFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--token-file",
+        help="For multi-user mode: a token for pipelines.kubeflow.org; "
+        "or set RUNWAKE_KUBEFLOW_TOKEN or RUNWAKE_KUBEFLOW_TOKEN_FILE.",
+    ),
+]
 LogLevel = Annotated[
     Literal["debug", "info", "warning", "error"],
     typer.Option("--log-level", envvar="RUNWAKE_LOG_LEVEL", case_sensitive=False),
@@ -98,6 +137,24 @@ def names_from(given: list[str] | None) -> list[str]:
     """The values of a repeatable flag, each of which may be a list with commas."""
     names = (name.strip() for names in given or () for name in names.split(","))
     return [name for name in names if name]
+
+
+def namespaces_from(given: list[str] | None) -> list[str]:
+    from runwake_watcher.settings import check_namespace
+
+    names = sorted(set(names_from(given)))
+    for name in names:
+        check_namespace(name)
+    return names
+
+
+def kubeflow_from(url: str | None, token_file: Path | None) -> "Kubeflow":
+    from runwake.reconciler.kubeflow_api import Kubeflow
+    from runwake_runtime.secret import Secret
+
+    if token_file:
+        return Kubeflow(url or "", Secret("--token-file", file=token_file))
+    return Kubeflow(url or "", Secret.find("RUNWAKE_KUBEFLOW_TOKEN"))
 
 
 def kafka_from(servers: str | None, prefix: str) -> "Kafka":

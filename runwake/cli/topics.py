@@ -36,6 +36,12 @@ def plan(
     notifier: Annotated[
         str, typer.Option(help="The principal for `runwake notify`.")
     ] = "User:runwake-notifier",
+    guard: Annotated[
+        str | None, typer.Option(help="The principal for `runwake guard`, if you run it.")
+    ] = None,
+    reconciler: Annotated[
+        str | None, typer.Option(help="The principal for `runwake reconcile`, if you run it.")
+    ] = None,
     replicas: Annotated[int, typer.Option(min=1, help="The replication factor.")] = 3,
     output: Annotated[
         Literal["text", "commands", "json"], typer.Option("--output", "-o", case_sensitive=False)
@@ -58,6 +64,8 @@ def plan(
         ("processor", processor, kafka_acls.processor_acls(names)),
         ("reader", reader, kafka_acls.reader_acls(names)),
         ("notifier", notifier, kafka_acls.notifier_acls(names, notify_group or ["notify"])),
+        ("guard", guard, kafka_acls.guard_acls(names)),
+        ("reconciler", reconciler, kafka_acls.reconciler_acls(names)),
     )
     planned: Plan = {
         "topics": [
@@ -71,6 +79,7 @@ def plan(
                 "acls": [asdict(acl) for acl in acls],
             }
             for role, principal, acls in roles
+            if principal
         ],
     }
     if output == "json":

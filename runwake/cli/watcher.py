@@ -10,9 +10,7 @@ from runwake.cli import options
 def watcher(
     kafka_servers: options.KafkaServers = None,
     topic_prefix: options.TopicPrefix = "runwake",
-    cluster: Annotated[
-        str, typer.Option(envvar="RUNWAKE_CLUSTER", help="This cluster's name in the record.")
-    ] = "default",
+    cluster: options.Cluster = "default",
     namespace: options.WatchedNamespaces = None,
     selector: options.Selector = None,
     mapping: options.Mappings = None,

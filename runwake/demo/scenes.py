@@ -83,6 +83,22 @@ async def deleted_success(stage: Stage) -> None:
     await stage.expect(lambda: stage.finding(run, "repeated_work"), "repeated_work:")
 
 
+async def guarded_success(stage: Stage) -> None:
+    stage.tell("Volcano: the same deletion, with the guard volcano-repeats switched on.")
+    with stage.guarded():
+        run = await stage.submit(VolcanoRun, "guarded-sweep", "short", "long")
+        await run.start("long")
+        await run.play("short")
+        await run.repeat("short")
+        await stage.expect(lambda: stage.acts(run), "volcano-repeats: kept the work")
+    await run.finish("long")
+    await run.end()
+    await stage.expect(
+        lambda: f"{stage.states(run)}; {stage.finding(run, 'repeated_work')}",
+        "guarded-sweep succeeded: long-0 succeeded, short-0 succeeded; no repeated_work finding",
+    )
+
+
 async def heartbeats(stage: Stage) -> None:
     stage.tell(f"Kubeflow: {SCHEDULES} large schedules restamp their heartbeats. One is disabled.")
     schedules = [
@@ -117,4 +133,12 @@ async def lost_node(stage: Stage) -> None:
     await stage.expect(lambda: stage.finding(run, "stuck"), "stuck:")
 
 
-SCENES = (deleted_workflow, pod_noise, cached_volume, deleted_success, heartbeats, lost_node)
+SCENES = (
+    deleted_workflow,
+    pod_noise,
+    cached_volume,
+    deleted_success,
+    guarded_success,
+    heartbeats,
+    lost_node,
+)

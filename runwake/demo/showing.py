@@ -6,7 +6,7 @@ import shlex
 import shutil
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import httpx
@@ -15,6 +15,7 @@ from rich.console import Console
 from runwake.demo.scenes import SCENES
 from runwake.demo.stage import NAMESPACE, Stage
 from runwake.local import Service, Stack, services
+from runwake.local.guard import Guard, registered
 from runwake.simulation import Cluster
 from runwake_runtime.errors import UserError
 
@@ -36,9 +37,10 @@ def show_demo(once: bool, listen: str | None) -> None:
     env = {**stack.env, "RUNWAKE_CLUSTER": "demo"}
     processor = Service("processor", stack.directory / "processor", env, listen=listen)
     watcher = Service("watcher", stack.directory / "watcher", env)
+    guard = Guard(stack.directory / "guard", env, "volcano-repeats")
     console.print("Starting Kafka, PostgreSQL, a Kubernetes control plane and runwake ...")
-    with suppress(KeyboardInterrupt), stack, services.running(processor, watcher):
-        if wrong := asyncio.run(_play(stack, processor, watcher, console)):
+    with suppress(KeyboardInterrupt), stack, services.running(processor, watcher, guard):
+        if wrong := asyncio.run(_play(stack, processor, watcher, guard, console)):
             raise WrongResultError(f"{wrong} results were wrong; the logs are in {stack.directory}")
         console.print("\nEvery result was right.")
         if not once:
@@ -47,11 +49,16 @@ def show_demo(once: bool, listen: str | None) -> None:
     shutil.rmtree(stack.directory)
 
 
-async def _play(stack: Stack, processor: Service, watcher: Service, console: Console) -> int:
+async def _play(
+    stack: Stack, processor: Service, watcher: Service, guard: Guard, console: Console
+) -> int:
+    def guarded() -> AbstractContextManager[None]:
+        return registered(stack.apiserver.client, guard.configurations(NAMESPACE), NAMESPACE)
+
     async with Cluster.connect(stack.kubeconfig) as cluster:
         await cluster.create_namespace(NAMESPACE)
         with httpx.Client(base_url=processor.url, trust_env=False, timeout=30) as http:
-            stage = Stage(cluster, http, watcher.url, console)
+            stage = Stage(cluster, http, watcher.url, console, guarded)
             for scene in SCENES:
                 await scene(stage)
     return stage.wrong

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -28,6 +29,7 @@ class Stage:
     http: httpx.Client
     watcher_url: str
     console: Console
+    guarded: Callable[[], AbstractContextManager[None]]
     wrong: int = 0
 
     def tell(self, story: str) -> None:
@@ -72,6 +74,10 @@ class Stage:
     def finding(self, run: Run, kind: str) -> str:
         found = self.items("/findings", run=run.uid, kind=kind)
         return f"{kind}: {found[0]['summary']}" if found else f"no {kind} finding"
+
+    def acts(self, run: Run) -> str:
+        acts = self.get(f"/runs/{run.uid}").get("acts", ())
+        return "; ".join(f"{act['actor']}: {act['message']}" for act in acts)
 
     def counter(self, url: str, name: str, **labels: str) -> int:
         families = text_string_to_metric_families(self.http.get(f"{url}/metrics").text)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import orjson
 
+from runwake.acting.objects import LEASES
 from runwake.doctor import Check
 from runwake_processor.api.auth.settings import AccessSettings
 from runwake_runtime.errors import OutageError
@@ -18,7 +19,6 @@ from runwake_watcher.settings import lease_home
 from runwake_watcher.watch.probes import served_verbs
 
 REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
-LEASES = Resource("coordination.k8s.io", "v1", "leases", "Lease")
 DELEGATED = (
     Resource("authentication.k8s.io", "v1", "tokenreviews", "TokenReview"),
     Resource("authorization.k8s.io", "v1", "subjectaccessreviews", "SubjectAccessReview"),
@@ -106,6 +106,16 @@ async def check_reviewing(access: AccessSettings) -> AsyncIterator[Check]:
             )
 
 
+async def check_right(
+    kubernetes: Kubernetes, resource: Resource, verbs: Sequence[str], namespace: str
+) -> Check:
+    what = f"{resource.name} in {namespace or 'all namespaces'}"
+    if refused := await _refused(kubernetes, resource, verbs, namespace):
+        fix = _grant(refused, [resource], namespace)
+        return Check("failed", f"may not {', '.join(refused)} {what}", fix)
+    return Check("ok", f"may {', '.join(verbs)} {what}")
+
+
 async def _check_reading(
     kubernetes: Kubernetes, resources: Sequence[Resource], namespace: str
 ) -> AsyncIterator[Check]:
@@ -128,7 +138,8 @@ async def _check_reading(
 async def _refused(
     kubernetes: Kubernetes, resource: Resource, verbs: Sequence[str], namespace: str, name: str = ""
 ) -> tuple[str, ...]:
-    asked = {"group": resource.group, "resource": resource.plural, "name": name}
+    plural, _, part = resource.plural.partition("/")
+    asked = {"group": resource.group, "resource": plural, "subresource": part, "name": name}
     refused = []
     for verb in verbs:
         review = {"spec": {"resourceAttributes": asked | {"verb": verb, "namespace": namespace}}}

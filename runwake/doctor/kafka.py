@@ -24,6 +24,8 @@ async def check_log(
         "processor": kafka_acls.processor_acls(kafka),
         "reader": kafka_acls.reader_acls(kafka),
         "notifier": kafka_acls.notifier_acls(kafka, [notify_group]),
+        "guard": kafka_acls.guard_acls(kafka),
+        "reconciler": kafka_acls.reconciler_acls(kafka),
     }
     async with kafka.admin() as admin:
         await admin.describe_topics([])

@@ -2,7 +2,7 @@
 
 Listing ACLs needs a right of its own. But a broker authorizes a request before it looks at the
 rest, so each right is tried with a request that, once authorized, has no effect: it names no real
-producer or group member.
+producer or group member, or holds no record.
 """
 
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.group import HeartbeatRequest
+from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.protocol.transaction import AddPartitionsToTxnRequest, EndTxnRequest
 
 from runwake_runtime.kafka.acls import Acl
@@ -29,7 +30,7 @@ REFUSALS = {
 async def refused_operations(
     admin: AIOKafkaAdminClient, acls: Sequence[Acl]
 ) -> dict[Acl, list[str]]:
-    """Write on a topic shows only to a user who has the transactional id that is among `acls`."""
+    """If a transactional id is among `acls`, Write on a topic shows only to a user who has it."""
     writer = next((acl.name for acl in acls if acl.resource == "transactional-id"), "")
     refused: dict[Acl, list[str]] = {}
     for acl in acls:
@@ -52,6 +53,9 @@ async def _try(admin: AIOKafkaAdminClient, acl: Acl, operation: str, writer: str
             return answer.resources[0][0]
         case "topic", "Read":
             answer = await send(FetchRequest(0, 0, 1, 0, [(name, [(0, 0, 1)])]))
+            return answer.topics[0][1][0][1]
+        case "topic", "Write" if not writer:
+            answer = await send(ProduceRequest(None, 1, 1000, [(name, [(0, b"")])]))
             return answer.topics[0][1][0][1]
         case "topic", "Write":
             answer = await send(AddPartitionsToTxnRequest(writer, NOBODY, NOBODY, [(name, [0])]))

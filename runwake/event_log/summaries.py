@@ -2,6 +2,7 @@
 
 from runwake_schemas import (
     UID_DIGEST_BYTES,
+    Act,
     ClusterWarning,
     Coverage,
     Event,
@@ -45,6 +46,8 @@ def _state(event: Event) -> tuple[str | None, str | None]:
         return (data.blocked.cause, data.blocked.message) if data.blocked else (data.stage, None)
     if isinstance(data, ClusterWarning):
         return data.cause, data.message
+    if isinstance(data, Act):
+        return data.kind, data.message
     if isinstance(data, Schedule):
         return "enabled" if data.enabled else "disabled", data.message
     if isinstance(data, Coverage):

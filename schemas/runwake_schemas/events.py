@@ -7,6 +7,7 @@ from xxhash import xxh3_64_digest, xxh3_64_intdigest, xxh3_128_hexdigest
 
 from runwake_schemas.fields import Int32, Name, Time, Word
 from runwake_schemas.subjects import (
+    Act,
     ClusterWarning,
     Coverage,
     Pod,
@@ -83,6 +84,12 @@ class WarningEvent(Envelope, kw_only=True, tag="io.runwake.v1.warning"):
     data: ClusterWarning
 
 
+class ActEvent(Envelope, kw_only=True, tag="io.runwake.v1.act"):
+    """Identity is that of the object acted on. No watcher sends it, so it has no version."""
+
+    data: Act
+
+
 class ScheduleEvent(Envelope, kw_only=True, tag="io.runwake.v1.schedule"):
     data: Schedule | None = None
 
@@ -110,6 +117,7 @@ Event = (
     | TaskEvent
     | PodEvent
     | WarningEvent
+    | ActEvent
     | ScheduleEvent
     | VolumeEvent
     | CoverageEvent
@@ -153,11 +161,11 @@ def part_for(digest: bytes, parts: int) -> int:
 
 
 def run_uid_of(event: Event) -> str | None:
-    if isinstance(event, (PodEvent, TaskEvent, RunEvent, WarningEvent)):
+    if isinstance(event, (PodEvent, TaskEvent, RunEvent, WarningEvent, ActEvent)):
         return event.runuid or event.subject
     return None
 
 
 def subject_of(event: Event) -> str:
-    """One of run, task, pod, warning, schedule, volume, coverage, pulse and rollcall."""
+    """One of run, task, pod, warning, act, schedule, volume, coverage, pulse and rollcall."""
     return str(event.__struct_config__.tag).rpartition(".")[2]

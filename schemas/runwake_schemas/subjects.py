@@ -156,6 +156,7 @@ class Mark(Subject, kw_only=True):
 
     `task_id` ties it to a task; `alias` is what the run's status calls it. `rerun` says that
     the engine means to run this work again. `cached` and `made_claims` are as on a task.
+    A `stand_in` takes the place of a pod that had succeeded, and runs nothing.
     """
 
     task_id: Name | None = None
@@ -164,6 +165,7 @@ class Mark(Subject, kw_only=True):
     rerun: bool = False
     cached: bool = False
     made_claims: tuple[Name, ...] = ()
+    stand_in: bool = False
 
 
 class Pod(Subject, kw_only=True):
@@ -224,6 +226,20 @@ class Volume(Subject, kw_only=True):
     owner: Owner | None = None
     created_at: Time | None = None
     deletion_requested_at: Time | None = None
+
+
+class Act(Subject, kw_only=True):
+    """What a guard or the reconciler did or, in a `dry_run`, would have done.
+
+    For a request to delete something, `user` is who made it, and `owner_uid` is the object's owner.
+    """
+
+    actor: Word
+    kind: Word
+    message: Text
+    dry_run: bool = False
+    user: Name | None = None
+    owner_uid: Word | None = None
 
 
 class Watch(Subject, kw_only=True):

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from runwake.doctor.cluster import detail_resources, watched_resources
+from runwake.guard.manifests import chart_data
 from runwake.local import KubeError
 from runwake.local.control_plane import KUBERNETES
 from runwake_watcher.engines.contract import NAMESPACES
@@ -39,6 +40,13 @@ MOST = LEAST | {
         "podLabels": {"team": "platform"},
     },
     "processor": {"auth": {"kubernetes": True}, "retention": "90d", "acceptLogLoss": True},
+    "guard": {
+        "enabled": True,
+        "guards": ["volcano-repeats", "kubeflow-cache", "schedule-heartbeats", "deletions"],
+        "tls": {"secret": "guard"},
+        "webhookAnnotations": {"cert-manager.io/inject-ca-from": "runwake/guard"},
+    },
+    "reconciler": {"enabled": True, "url": "http://ml-pipeline.kubeflow:8888", "multiUser": True},
     "monitoring": {
         "labels": {"release": "metrics"},
         "serviceMonitor": {"enabled": True},
@@ -64,7 +72,7 @@ def test_every_object_and_pod_passes_a_dry_run_under_restricted(stack, kube, nam
         | {"metadata": template["metadata"] | {"name": name, "namespace": namespace}}
         for name, template in pods_of(objects).items()
     ]
-    assert len(pods) == (3 if values is MOST else 2)
+    assert len(pods) == (5 if values is MOST else 2)
     kubectl = [KUBERNETES.program("kubectl"), f"--kubeconfig={stack.kubeconfig}", "--cache-dir="]
     flags = ["--dry-run=server", "--validate=strict", "--warnings-as-errors", "--filename=-"]
     done = run(*kubectl, "create", *flags, input=yaml.safe_dump_all([*objects, *pods]))
@@ -96,13 +104,31 @@ def test_the_watcher_may_read_all_that_it_watches_and_write_only_its_lease():
 
 
 def test_a_processor_that_reviews_tokens_may_also_learn_when_a_namespace_began():
-    objects = render(MOST | {"watcher": {"enabled": False}})
+    objects = render(LEAST | {"watcher": {"enabled": False}, "processor": MOST["processor"]})
     rights = {(*rule["verbs"], *rule["resources"]) for rule in rules_of(objects, "ClusterRole")}
     assert rights == {
         ("create", "tokenreviews"),
         ("create", "subjectaccessreviews"),
         ("get", "namespaces"),
     }
+
+
+def test_the_chart_has_the_guards_own_webhooks_and_rights():
+    stored = (CHART / "guards.yaml").read_text()
+    assert stored == chart_data(), (
+        "run: python -m runwake.guard.manifests > deploy/chart/guards.yaml"
+    )
+
+
+def test_a_guard_gets_only_what_its_enabled_guards_need():
+    only = MOST["guard"] | {"guards": ["schedule-heartbeats"], "namespaces": ["a"]}
+    objects = [
+        each for each in render(LEAST | {"guard": only}) if "guard" in each["metadata"]["name"]
+    ]
+    assert not [each for each in objects if "Role" in each["kind"]]
+    [hook] = (hook for each in objects for hook in each.get("webhooks") or ())
+    assert hook["failurePolicy"] == "Ignore"
+    assert hook["namespaceSelector"]["matchExpressions"][0]["values"] == ["a"]
 
 
 def test_a_watcher_of_some_namespaces_needs_nothing_cluster_wide():

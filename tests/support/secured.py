@@ -5,25 +5,23 @@ import os
 import secrets
 import shutil
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 
 from aiokafka.admin import NewTopic
 from aiokafka.protocol.admin import CreateAclsRequest
 
 from runwake import local
 from runwake.local.blocking import run_blocking
-from runwake.local.control_plane import KUBERNETES
+from runwake.local.certificates import certificate
 from runwake.local.ports import free_port
 from runwake.local.process import Command
 from runwake_runtime.kafka.client import Kafka
 from runwake_runtime.kafka.security import Security
-from tests.support.programs import debian_program, run
+from tests.support.programs import debian_program
 from tests.support.services import run_cli
 from tests.support.stack import query, unique_name
 from tests.support.waiting import eventually
 
-ROLES = ("watcher", "processor", "reader", "notifier")
+ROLES = ("watcher", "processor", "reader", "notifier", "guard", "reconciler")
 RESOURCES = {"topic": 2, "group": 3, "transactional-id": 5}
 PATTERNS = {"literal": 3, "prefixed": 4}
 OPERATIONS = {"Read": 3, "Write": 4, "Describe": 8, "DescribeConfigs": 10}
@@ -31,25 +29,8 @@ ALLOW = 3
 LOGIN = "org.apache.kafka.common.security"
 
 
-@dataclass
-class Certificate:
-    file: Path
-    key: Path
-
-
-def certificate(directory, name, authority=None):
-    """An authority's own certificate, or one that it issues for 127.0.0.1."""
-    made = Certificate(directory / f"{name}.crt", directory / f"{name}.key")
-    flags = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc", "-days", "2"]
-    flags += ["-subj", f"/CN={name}", "-out", made.file, "-keyout", made.key]
-    if authority:
-        flags += ["-CA", authority.file, "-CAkey", authority.key]
-        flags += ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
-    run(KUBERNETES.program("openssl"), "req", "-x509", *flags)
-    return made
-
-
 def topics_plan(prefix, *flags):
+    flags += ("--guard=runwake-guard", "--reconciler=runwake-reconciler")
     done = run_cli("topics", "plan", "--topic-prefix", prefix, "--replicas=1", "-ojson", *flags)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)

@@ -8,6 +8,7 @@ from msgspec import Raw
 
 from runwake.churn import counting
 from runwake.churn.counting import Meter, Versions
+from runwake.churn.report import build_report
 from runwake.churn.writes import describe_write
 from runwake.simulation.objects import meta, schedules
 from tests.support.offline import OfflineWatcher
@@ -51,6 +52,22 @@ def test_a_pod_of_no_run_is_counted_but_not_judged():
     meter = Meter(differ, Versions())
     write(meter, differ, meta.stored(meta.POD.named("web", "server"), 1))
     assert (meter.writes["web"].count, meter.writes["web"].judged) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("writes", "goes", "scale"), [(6, False, 1), (6, True, 1), (30, True, 1), (30, False, 60)]
+)
+def test_only_a_pod_that_keeps_being_written_has_an_hourly_rate(writes, goes, scale):
+    differ = OfflineWatcher().differs["", "Pod"]
+    meter, pod = Meter(differ, Versions()), meta.stored(meta.POD.named("web", "server"), 1)
+    for version in range(writes):
+        source = write(meter, differ, meta.stored(pod, version + 1))
+    if goes:
+        meter.deleted(source)
+    meter.seconds = 60
+    report = build_report([meter], [], 10)
+    for [usage] in (report.kinds, report.namespaces, report.objects):
+        assert usage.rewritten_bytes_per_hour == usage.rewritten_bytes * scale > 0
 
 
 def test_objects_that_come_and_go_leave_totals_and_only_the_busiest_behind(monkeypatch):

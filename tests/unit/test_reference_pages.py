@@ -6,6 +6,7 @@ import typer
 import yaml
 
 import runwake_processor.findings.gauge  # noqa: F401  It registers its metric.
+from runwake.acting.metrics import GUARD, RECONCILER
 from runwake.cli import app
 from runwake_processor.metrics import REGISTRY as PROCESSOR
 from runwake_watcher.metrics import REGISTRY as WATCHER
@@ -44,7 +45,7 @@ def documented_settings():
 def metrics():
     return {
         family.name + "_total" * (family.type == "counter")
-        for registry in (WATCHER, PROCESSOR)
+        for registry in (WATCHER, PROCESSOR, GUARD, RECONCILER)
         for family in registry.collect()
         if family.name.startswith("runwake_")
     }

@@ -1,13 +1,9 @@
 """The watcher service: it serves its health, waits for its turn, and publishes."""
 
-import contextlib
 import functools
 import re
 import socket
-from collections.abc import AsyncIterator
 
-from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from xxhash import xxh3_64_hexdigest
 
 from runwake_runtime.errors import UserError
@@ -16,6 +12,7 @@ from runwake_runtime.kafka.topics import ensure_topics, events_topic, state_topi
 from runwake_runtime.kubernetes.client import Kubernetes, RefusedError
 from runwake_runtime.lifecycle import at_start, first_to_end, outlast_outages
 from runwake_runtime.logs import log
+from runwake_runtime.serving import health_app, serving
 from runwake_watcher import metrics
 from runwake_watcher.election import Election
 from runwake_watcher.engines import built_in_engines, built_in_schedulers
@@ -44,7 +41,8 @@ class Watcher:
         self._readiness.complain("publisher", "starting")
         listener = listen_on(settings.listen)
         address = f"{socket.gethostname()}_{listener.getsockname()[0]}_{listener.getsockname()[1]}"
-        async with self._kubernetes, _serving_health(listener, self._readiness):
+        health = health_app(self._readiness, metrics.REGISTRY)
+        async with self._kubernetes, serving(health, listener):
             await at_start(self._check_kubernetes)
             await at_start(lambda: ensure_topics(kafka, events_topic(kafka), state_topic(kafka)))
             log.info("watcher started", cluster=settings.cluster, listen=settings.listen)
@@ -117,29 +115,3 @@ class Watcher:
                 await term.follow(differs, scopes, side_watches, self._kubernetes, self._readiness)
             finally:
                 metrics.LEADER.set(0)
-
-
-@contextlib.asynccontextmanager
-async def _serving_health(listener: socket.socket, readiness: Readiness) -> AsyncIterator[None]:
-    async def alive(_: web.Request) -> web.Response:
-        return web.Response(text="alive\n")
-
-    async def ready(_: web.Request) -> web.Response:
-        status, text = readiness.answer()
-        return web.Response(status=status, text=text)
-
-    async def measured(_: web.Request) -> web.Response:
-        body = generate_latest(metrics.REGISTRY)
-        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
-
-    app = web.Application()
-    app.add_routes(
-        [web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", measured)]
-    )
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-    await runner.setup()
-    try:
-        await web.SockSite(runner, listener).start()
-        yield
-    finally:
-        await runner.cleanup()

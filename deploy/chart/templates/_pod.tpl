@@ -1,4 +1,4 @@
-{{/* The pod of a command: watcher, processor, or migrate, which is placed like the processor. */}}
+{{/* The pod of a command: a service, or migrate, which is placed like the processor. */}}
 
 {{- define "runwake.pod" -}}
 {{- $root := first . -}}
@@ -7,6 +7,7 @@
 {{- $serves := ne $command "migrate" -}}
 {{- $own := get $values (ternary $command "processor" $serves) -}}
 {{- $mappings := and (eq $command "watcher") $own.mappings -}}
+{{- $scheme := eq $command "guard" | ternary "HTTPS" "HTTP" -}}
 {{- $annotations := deepCopy $own.podAnnotations -}}
 {{- if $mappings }}
 {{- $_ := set $annotations "checksum/mappings" (toJson $mappings | sha256sum) }}
@@ -21,7 +22,7 @@ metadata:
 spec:
   {{- if $serves }}
   serviceAccountName: {{ include "runwake.account" . }}
-  automountServiceAccountToken: {{ or (eq $command "watcher") $values.processor.auth.kubernetes }}
+  automountServiceAccountToken: {{ or (ne $command "processor") $values.processor.auth.kubernetes }}
   topologySpreadConstraints:
     - maxSkew: 1
       topologyKey: kubernetes.io/hostname
@@ -53,7 +54,9 @@ spec:
       image: "{{ required "set image.repository to where you pushed the image" $values.image.repository }}:{{ $values.image.tag | default $root.Chart.AppVersion }}"
       imagePullPolicy: {{ $values.image.pullPolicy }}
       args:
-        - {{ $command }}
+        {{- range eq $command "reconciler" | ternary (list "reconcile" "kubeflow") (list $command) }}
+        - {{ . }}
+        {{- end }}
         {{- if and (not $serves) $values.database.migration.grantTo }}
         - {{ printf "--grant-to=%s" $values.database.migration.grantTo | quote }}
         {{- end }}
@@ -65,9 +68,9 @@ spec:
       {{- if $serves }}
       ports: [{name: http, containerPort: 8080}]
       # Ten minutes, for a migration.
-      startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, failureThreshold: 300}
-      livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5, failureThreshold: 6}
-      readinessProbe: {httpGet: {path: /readyz, port: http}, timeoutSeconds: 5, periodSeconds: 5}
+      startupProbe: {httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}, periodSeconds: 2, failureThreshold: 300}
+      livenessProbe: {httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}, timeoutSeconds: 5, failureThreshold: 6}
+      readinessProbe: {httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}, timeoutSeconds: 5, periodSeconds: 5}
       {{- end }}
       terminationMessagePolicy: FallbackToLogsOnError
       resources: {{ toJson $own.resources }}

@@ -33,10 +33,33 @@
 -}}
 {{- end -}}
 
-{{- if eq $command "watcher" -}}
+{{- if has $command (list "watcher" "guard" "reconciler") -}}
+{{- $_ := set $plain "RUNWAKE_CLUSTER" (required "set cluster to this cluster's name in the record" $values.cluster) -}}
+{{- $_ = set $plain "RUNWAKE_NAMESPACES" (join "," (get $values $command).namespaces) -}}
+{{- end -}}
+
+{{- if eq $command "guard" -}}
+{{- $guard := $values.guard -}}
+{{- $tls := required "set guard.tls.secret to a Secret that holds its certificate" $guard.tls.secret -}}
 {{- $plain = merge $plain (dict
-  "RUNWAKE_CLUSTER" (required "set cluster to this cluster's name in the record" $values.cluster)
-  "RUNWAKE_NAMESPACES" (join "," $values.watcher.namespaces)
+  "RUNWAKE_GUARDS" (join "," $guard.guards | required "set guard.guards to the guards to enable")
+  "RUNWAKE_DRY_RUN" $guard.dryRun
+  "RUNWAKE_VOLCANO_USER" $guard.volcanoUser
+  "RUNWAKE_LEASE_NAMESPACE" (first .).Release.Namespace
+) -}}
+{{- $_ := set $files "RUNWAKE_TLS_CERT_FILE" (dict "secret" $tls "key" "tls.crt") -}}
+{{- $_ = set $files "RUNWAKE_TLS_KEY_FILE" (dict "secret" $tls "key" "tls.key") -}}
+{{- else if eq $command "reconciler" -}}
+{{- $reconciler := $values.reconciler -}}
+{{- $plain = merge $plain (dict
+  "RUNWAKE_KUBEFLOW_URL" (required "set reconciler.url to Kubeflow's API" $reconciler.url)
+  "RUNWAKE_KUBEFLOW_TOKEN_FILE" ($reconciler.multiUser | ternary "/etc/runwake/secrets/kubeflow-token" "")
+  "RUNWAKE_DRY_RUN" $reconciler.dryRun
+  "RUNWAKE_RECONCILE_INTERVAL" $reconciler.interval
+  "RUNWAKE_RECONCILE_MAX_PER_SWEEP" (int $reconciler.maxPerSweep | toString)
+) -}}
+{{- else if eq $command "watcher" -}}
+{{- $plain = merge $plain (dict
   "RUNWAKE_SELECTOR" $values.watcher.selector
   "RUNWAKE_LEASE_NAMESPACE" (first .).Release.Namespace
   "RUNWAKE_MAPPINGS" (empty $values.watcher.mappings | ternary "" "/etc/runwake/mappings")
@@ -86,6 +109,9 @@
 - name: secrets
   projected:
     sources:
+    {{- if and (eq (last .) "reconciler") (first .).Values.reconciler.multiUser }}
+      - serviceAccountToken: {audience: pipelines.kubeflow.org, path: kubeflow-token}
+    {{- end }}
     {{- range $name, $source := (include "runwake.settings" . | fromJson).files }}
     {{- if $source.secret }}
       - secret:

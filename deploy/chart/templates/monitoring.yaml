@@ -1,5 +1,5 @@
 {{- $monitoring := .Values.monitoring }}
-{{- range $service := list "watcher" "processor" }}
+{{- range $service := list "watcher" "processor" "guard" "reconciler" }}
 {{- $this := list $ $service }}
 {{- if (get $.Values $service).enabled }}
 {{- if $monitoring.serviceMonitor.enabled }}
@@ -20,8 +20,13 @@ spec:
       interval: {{ $monitoring.serviceMonitor.interval }}
       # The watcher's traffic counters have a `namespace` of their own: the workload's.
       honorLabels: true
+      {{- if eq $service "guard" }}
+      scheme: https
+      # Its certificate names the Service, and each pod is scraped at its own address.
+      tlsConfig: {insecureSkipVerify: true}
+      {{- end }}
 {{- end }}
-{{- if $monitoring.alerts.enabled }}
+{{- if and $monitoring.alerts.enabled ($.Files.Get (printf "alerts/%s.yaml" $service)) }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

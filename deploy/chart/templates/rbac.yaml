@@ -60,3 +60,23 @@ subjects:
 }}
 {{- include "runwake.grant" (dict "to" (list $ "processor") "purpose" "review" "rules" $rules) }}
 {{- end }}
+
+{{- if and .Values.rbac.create .Values.reconciler.enabled }}
+{{- $reconciler := .Values.reconciler }}
+{{- $to := list $ "reconciler" }}
+{{- $kubeflow := list "pipelines.kubeflow.org" }}
+{{- $reading := list (dict "apiGroups" (list "argoproj.io") "resources" (list "workflows") "verbs" (list "list")) }}
+{{- if $reconciler.multiUser }}
+{{- $reading = append $reading (dict "apiGroups" $kubeflow "resources" (list "runs") "verbs" (list "get" "list")) }}
+{{- if not $reconciler.namespaces }}
+{{- $reading = append $reading (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "list")) }}
+{{- end }}
+{{- if not $reconciler.dryRun }}
+{{- $rule := dict "apiGroups" $kubeflow "resources" (list "workflows") "verbs" (list "report") }}
+{{- include "runwake.grant" (dict "to" $to "purpose" "report" "rules" (list $rule)) }}
+{{- end }}
+{{- end }}
+{{- range $reconciler.namespaces | uniq | default (list "") }}
+{{- include "runwake.grant" (dict "to" $to "purpose" "read" "namespace" . "rules" $reading) }}
+{{- end }}
+{{- end }}

@@ -1,7 +1,7 @@
-{{- if not (or .Values.watcher.enabled .Values.processor.enabled) }}
-{{- fail "enable the watcher, the processor or both" }}
+{{- if not (or .Values.watcher.enabled .Values.processor.enabled .Values.guard.enabled .Values.reconciler.enabled) }}
+{{- fail "enable the watcher, the processor, the guard or the reconciler" }}
 {{- end }}
-{{- range $service := list "watcher" "processor" }}
+{{- range $service := list "watcher" "processor" "guard" "reconciler" }}
 {{- $own := get $.Values $service }}
 {{- $this := list $ $service }}
 {{- if $own.enabled }}

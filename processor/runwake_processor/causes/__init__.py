@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from runwake_processor.causes.deleters import deleter_sentences
 from runwake_processor.causes.failures import deciding
 from runwake_processor.causes.model import Cause
 from runwake_processor.causes.notes import notes
@@ -15,6 +16,12 @@ __all__ = ["Cause", "cause_of", "explain", "needs_evidence"]
 
 
 def cause_of(evidence: Evidence) -> Cause:
+    cause = _by_state(evidence)
+    cause.summary = " ".join([cause.summary, *deleter_sentences(evidence, cause)])
+    return cause
+
+
+def _by_state(evidence: Evidence) -> Cause:
     run = evidence.run
     if run.state == "succeeded":
         return Cause("succeeded", None, "The run succeeded.")

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from runwake_processor.causes.deleters import along_with, deleted
 from runwake_processor.causes.failures import likeliest
 from runwake_processor.causes.model import Cause, Work
 from runwake_processor.causes.suspects import Basis
@@ -27,21 +28,19 @@ def stopped(evidence: Evidence) -> Cause:
         return cause("vanished", f"{summary}. Its real outcome is unknown")
     if reason == "stopped":
         return _stopped_by_engine(evidence)
-    done = "was deleted" if reason == "deleted" else "was cancelled"
+    done = f"was {deleted(run)}" if reason == "deleted" else "was cancelled"
     if run.with_namespace and reason == "deleted":
-        return cause("deleted", f" was deleted together with its namespace {run.namespace}")
+        return cause("deleted", f" {done} together with its namespace {run.namespace}")
     if owner and reason == "deleted" and followed(run, owner.went_at):
-        summary = f" was deleted together with its {owner.role} {owners_name} before it finished"
+        summary = f" {done} together with its {owner.role} {owners_name} before it finished"
         return cause("deleted_with_owner", summary)
     if owner and followed(run, owner.failed_at):
         return cause(reason, f" {done} because its parent run {owners_name} failed", run.message)
     if owner and owner.successor and not run.requested_by:
-        return cause(
-            reason,
-            f" {done} by its schedule {owners_name}, which replaced it with {owner.successor}",
-        )
+        replacer = f"its schedule {owners_name}, which replaced it with {owner.successor}"
+        return cause(reason, f" was {reason} by {replacer}")
     if reason == "deleted":
-        return cause("deleted", " was deleted before it finished")
+        return cause("deleted", f" {done}{along_with(run)} before it finished")
     asked = f"{run.requested_by} asked it" if run.requested_by else "it was asked"
     return cause("cancelled", f" was cancelled: {asked} to stop before it finished", run.message)
 

@@ -54,19 +54,21 @@ ARGO = Advice(
     ),
 )
 
+_CACHE_GUARD = "The guard `kubeflow-cache` does this whenever the claim is gone."
 KUBEFLOW_V1 = replace(
     ARGO,
     stale_cache=(
         "Keep the step out of the cache with "
         '`.add_pod_annotation("pipelines.kubeflow.org/max_cache_staleness", "P0D")`, do the same '
-        "for the steps that write to the claim, and start a new run."
+        f"for the steps that write to the claim, and start a new run. {_CACHE_GUARD}"
     ),
 )
 KUBEFLOW_V2 = replace(
     ARGO,
     stale_cache=(
         "Call `.set_caching_options(False)` on the step and on the steps that write to the claim, "
-        "and start a new run without `enable_caching=True`, which would override that."
+        "and start a new run without `enable_caching=True`, which would override that. "
+        + _CACHE_GUARD
     ),
     # A CreatePVC that is a hit succeeds, and creates nothing.
     hides_cache_hits=True,
@@ -89,7 +91,8 @@ FLYTE = Advice(
 VOLCANO = Advice(
     repeated_work=(
         "Volcano recreates a succeeded pod that is deleted from an unfinished job. Keep clean-up "
-        "scripts and node scale-down away from those pods until the job has ended."
+        "scripts and node scale-down away from those pods until the job has ended, or enable the "
+        "guard `volcano-repeats`."
     ),
     works_in_pods=True,
 )

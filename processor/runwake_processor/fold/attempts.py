@@ -65,7 +65,10 @@ def weigh_attempts(
         round_ = _round_of(pod, run) if current else current
         if latest_success and (round_ != success_round or latest_success.mark.rerun):
             success = latest_success = None
-        repeat, rejected = success is not None, False
+        repeat, rejected = success is not None and not attempt.mark.stand_in, False
+        if success and attempt.mark.stand_in:
+            # A deliberate restart marks the pod that exists, which is now this one.
+            latest_success = attempt
         if outcome and outcome.state == "succeeded" and not (facts and facts.daemon):
             rejected = facts is not None and _is_rejected(attempt, facts, run, round_)
             if not rejected:

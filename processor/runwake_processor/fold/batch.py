@@ -10,6 +10,7 @@ from runwake_processor.fold.facts import ClusterFacts, ObjectFacts, ScheduleFact
 from runwake_processor.fold.roll_call import Candidate, Roll
 from runwake_processor.fold.run_aggregate import DUPLICATE, RunAggregate
 from runwake_schemas import (
+    ActEvent,
     Change,
     CoverageEvent,
     Event,
@@ -39,7 +40,7 @@ STANDALONE_OBJECTS: dict[str, type[Standalone]] = {"schedule": ScheduleFacts, "v
 
 
 class BatchFold:
-    """`gaps` holds each new gap by its id, with its cluster."""
+    """`gaps` holds each new gap by its id, with its cluster, and `acts` each act by its id."""
 
     def __init__(self) -> None:
         self.runs: dict[Key, RunAggregate] = {}
@@ -47,6 +48,7 @@ class BatchFold:
             kind: {} for kind in FACTS_OF.values()
         }
         self.gaps: dict[str, tuple[str, Gap]] = {}
+        self.acts: dict[str, ActEvent] = {}
         self.duplicates = 0
         self.dropped: Counter[str] = Counter()
 
@@ -66,6 +68,9 @@ class BatchFold:
             dropped = run.apply_warning(event)
         elif isinstance(event, RollCallEvent):
             return self._call_roll(event)
+        elif isinstance(event, ActEvent):
+            self.acts[event.id] = event
+            return []
         else:
             self._apply_standalone(event)
             return []

@@ -176,6 +176,7 @@ def _merged_mark(before: Mark, now: Mark | None) -> Mark:
         task_name=before.task_name or now.task_name,
         alias=before.alias or now.alias,
         rerun=before.rerun or now.rerun,
+        stand_in=before.stand_in or now.stand_in,
         cached=before.cached or now.cached,
         made_claims=now.made_claims or before.made_claims,
     )

@@ -67,6 +67,8 @@ async def run_at(reader: Reader, run: Run, at: datetime) -> Run:
         updated_at=by_then(run.updated_at, at) or last.time,
         refusal=run.refusal if run.refusal and by_then(run.refusal.since, at) else None,
     )
+    if not (run.deletion_requested_at or run.deleted_at):
+        run.deletion = run.deleted_by = None
     if last is entries[-1]:
         return run.timed(at)
     attempt = [entry for entry in past if entry.run_attempt == last.run_attempt]

@@ -1,5 +1,37 @@
+-- name: deletion
+-- The request that removed a run, followed back through its owners to its namespace. Of an object's
+-- requests the last is the one that worked, since the guard records none after that.
+WITH RECURSIVE request AS (
+    (
+        SELECT 0 AS height, * FROM $schema.acts
+        WHERE (run_uid, cluster, uid, namespace) = (runs.uid, runs.cluster, runs.uid, runs.namespace)
+          AND "user" IS NOT NULL
+        ORDER BY time DESC, id LIMIT 1
+    )
+    UNION ALL
+    SELECT height + 1, earlier.* FROM request CROSS JOIN LATERAL (
+        SELECT * FROM (
+            SELECT * FROM $schema.acts
+            WHERE (run_uid, cluster, uid, namespace)
+                = (request.owner_uid, runs.cluster, request.owner_uid, runs.namespace)
+              AND "user" IS NOT NULL
+              -- The collector follows within milliseconds, and two guards' clocks differ by more.
+              AND (time <= request.time OR request."user" LIKE 'system%generic-garbage-collector')
+            UNION ALL
+            SELECT * FROM $schema.acts
+            WHERE resource = 'namespaces' AND (cluster, namespace) = (runs.cluster, runs.namespace)
+              AND time >= runs.created_at AND time < request.time
+        ) AS causes
+        ORDER BY time DESC, id LIMIT 1
+    ) AS earlier
+    WHERE height < 8
+)
+SELECT to_json(request) FROM request ORDER BY height DESC LIMIT 1
+
 -- name: columns
--- Those of a run's view that depend on no other run.
+-- Those of a run's view that need no other run's row.
+CASE WHEN coalesce(deletion_requested_at, deleted_at) IS NOT NULL THEN ($include(deletion)) END
+    AS deletion,
 uid, cluster, namespace, name, display_name, engine, kind, engine_run_id, state, reason, phase,
 message, disagreement, attempt, labels, partial, unreadable, untracked, created_at, started_at,
 deletion_requested_at, deleted_at, updated_at, queued, role, requested_by, with_namespace, pipeline,

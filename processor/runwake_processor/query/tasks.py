@@ -20,7 +20,7 @@ ByRun = defaultdict[Key, list[T]]
 
 QUERIES = load_queries(__file__)
 # Every other field of a Pod is the column of its name.
-_WORKED_OUT = {"claims", "terminating_since", "blocked", "links"}
+_WORKED_OUT = {"claims", "terminating_since", "blocked", "links", "deletion"}
 _POD_COLUMNS = ", ".join(name for name in Pod.__struct_fields__ if name not in _WORKED_OUT)
 
 

@@ -96,6 +96,12 @@ SELECT run.uid, run.cluster, to_json(task) FROM $include(many_runs) CROSS JOIN L
 SELECT {columns}, coalesce(claims, '[]') AS claims,
        CASE WHEN deleted_at IS NULL AND untracked IS NULL THEN deletion_due_at END
            AS terminating_since,
+       CASE WHEN coalesce(deletion_due_at, deleted_at) IS NOT NULL THEN (
+           SELECT to_json(acts) FROM $schema.acts
+           WHERE (run_uid, cluster, uid) = (pods.run_uid, pods.cluster, pods.uid)
+             AND "user" IS NOT NULL AND (:at::timestamptz IS NULL OR time <= :at)
+           ORDER BY time DESC, id LIMIT 1
+       ) END AS deletion,
        CASE WHEN blocked_cause IS NOT NULL THEN json_build_object(
            'cause', blocked_cause, 'detail', blocked_detail, 'message', message,
            'since', blocked_since

@@ -33,6 +33,30 @@ class BriefCause(Struct):
     summary: str
 
 
+class Deletion(Struct):
+    """The request that removed a run or pod. It may have been for an owner or a namespace.
+
+    `kind` is "deletion", "eviction" or, where a time-to-live had passed, "expiry".
+    """
+
+    user: str
+    kind: str
+    resource: str
+    name: str
+    uid: str
+
+
+class Act(Struct):
+    """What a guard or the reconciler did or, in a `dry_run`, would have done."""
+
+    time: datetime
+    actor: str
+    kind: str
+    message: str
+    dry_run: bool
+    user: str | None
+
+
 class Run(Struct, kw_only=True):
     """`phase` is the engine's own word. `deleted_at` is null while the object exists.
 
@@ -78,8 +102,11 @@ class Run(Struct, kw_only=True):
     with_namespace: bool = False
     pipeline: str | None = None
     queue_seconds: int | None = None
+    deletion: Deletion | None = None
+    deleted_by: str | None = None
 
     def __post_init__(self) -> None:
+        self.deleted_by = self.deletion.user if self.deletion else None
         self.timed(datetime.now(UTC))
 
     @property
@@ -100,6 +127,7 @@ class Pod(Struct, kw_only=True):
     or will. `container` is the one whose failure ended it, and `crash` is a container's failure
     that did not. `last_block` is the block that it never got past. `requests` are in cores,
     bytes or units, and null if unknown. `admitted_at` is when its node took it.
+    A `stand_in` ran nothing.
     """
 
     uid: str
@@ -131,6 +159,8 @@ class Pod(Struct, kw_only=True):
     priority_class: str | None = None
     admitted_at: datetime | None = None
     links: list[Link] = []
+    stand_in: bool = False
+    deletion: Deletion | None = None
 
 
 class Task(Struct, kw_only=True):

@@ -16,6 +16,7 @@ KEYS = {
     "tasks": ("run_uid", "cluster", "id"),
     "pods": ("run_uid", "cluster", "uid"),
     "history": ("run_uid", "cluster", "sequence"),
+    "acts": ("run_uid", "cluster", "id", "uid"),
 }
 LISTED = 100
 
@@ -23,7 +24,7 @@ Row = dict[str, Any]
 
 
 class Difference(msgspec.Struct):
-    """`row` is a task's id, a pod's uid or a history row's sequence.
+    """`row` is a task's or an act's id, a pod's uid or a history row's sequence.
 
     Where one side lacks the row, `field` is "row" and the values are "present" and "missing".
     """

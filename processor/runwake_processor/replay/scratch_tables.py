@@ -21,6 +21,7 @@ WRITTEN = (
     "tasks",
     "pods",
     "history",
+    "acts",
     *TABLES.values(),
     "gaps",
     "dead_letters",

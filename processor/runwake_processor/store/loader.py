@@ -28,7 +28,15 @@ from runwake_processor.fold.roll_call import Candidate, Roll
 from runwake_processor.fold.run_aggregate import RunAggregate
 from runwake_processor.store.queries import key_columns, load_queries
 from runwake_processor.store.session import Session
-from runwake_schemas import Event, PodEvent, RollCallEvent, RunEvent, TaskEvent, WarningEvent
+from runwake_schemas import (
+    ActEvent,
+    Event,
+    PodEvent,
+    RollCallEvent,
+    RunEvent,
+    TaskEvent,
+    WarningEvent,
+)
 
 QUERIES = load_queries(__file__)
 TABLES: dict[type[Standalone], str] = {
@@ -91,7 +99,7 @@ class Loader:
                 run_keys.add((event.runuid or event.subject, event.cluster))
             elif isinstance(event, RollCallEvent):
                 rolls[event.cluster].append(Roll(event))
-            else:
+            elif not isinstance(event, ActEvent):
                 others[FACTS_OF[type(event)]].add(standalone_key(event))
         for cluster, its_rolls in rolls.items():
             for absent in await self._absent(cluster, its_rolls):

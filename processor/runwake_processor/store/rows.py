@@ -13,7 +13,7 @@ from runwake_processor.fold.pod_assignment import TaskAggregate, task_name
 from runwake_processor.fold.pods import created_at, pod_blocked, pod_delay, pod_state
 from runwake_processor.fold.run_aggregate import RunAggregate
 from runwake_processor.fold.runs import run_span
-from runwake_schemas import Change, Coverage, Deletion, Gap, Pod, encode
+from runwake_schemas import ActEvent, Change, Coverage, Deletion, Gap, Pod, encode
 
 Row = dict[str, Any]
 
@@ -120,6 +120,7 @@ def pod_row(run: RunAggregate, attempt: Attempt) -> Row:
         "task_id": attempt.task_id,
         "attempt": attempt.number,
         "repeat": attempt.repeat,
+        "stand_in": attempt.mark.stand_in,
         "state": state,
         "reason": reason,
         "phase": view.phase,
@@ -244,6 +245,20 @@ def unexplained_row(keys: list[Key]) -> Row:
 
 def gap_row(gap_id: str, cluster: str, gap: Gap) -> Row:
     return {"event_id": gap_id, "cluster": cluster, **msgspec.structs.asdict(gap)}
+
+
+def act_row(event: ActEvent) -> Row:
+    return {
+        "run_uid": event.runuid or event.subject,
+        "cluster": event.cluster,
+        "uid": event.subject,
+        "id": event.id,
+        "time": event.time,
+        "namespace": event.namespace,
+        "resource": event.resource,
+        "name": event.name,
+        **msgspec.structs.asdict(event.data),
+    }
 
 
 def dead_letter_row(partition: int, offset: int, cause: str, record: bytes = b"") -> Row:

@@ -140,6 +140,8 @@ def _add_state(folded: BatchFold, writes: Writes) -> None:
             )
     for kind, objects in folded.standalone.items():
         writes["upsert", TABLES[kind]] += map(rows.standalone_row, objects.values())
-    if keys := [*folded.runs, *folded.standalone[ScheduleFacts]]:
+    acts = writes["upsert", "acts"] = list(map(rows.act_row, folded.acts.values()))
+    acted_on = [(act["run_uid"], act["cluster"]) for act in acts]
+    if keys := [*folded.runs, *folded.standalone[ScheduleFacts], *acted_on]:
         writes["insert", "unexplained"].append(rows.unexplained_row(keys))
     writes["upsert", "gaps"] += (rows.gap_row(key, *gap) for key, gap in folded.gaps.items())

@@ -59,3 +59,14 @@ def notifier_acls(kafka: Kafka, groups: Sequence[str]) -> list[Acl]:
         *(Acl("group", kafka.name(f"changes.{group}"), READ) for group in groups),
         *(Acl("transactional-id", kafka.name(f"notify.{group}"), WRITE) for group in groups),
     ]
+
+
+def guard_acls(kafka: Kafka) -> list[Acl]:
+    return [Acl("topic", kafka.events_topic, WRITE)]
+
+
+def reconciler_acls(kafka: Kafka) -> list[Acl]:
+    return [
+        Acl("topic", kafka.events_topic, (*READ, "Write")),
+        Acl("group", kafka.name("events.reconcile."), READ, "prefixed"),
+    ]

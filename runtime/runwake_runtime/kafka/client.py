@@ -94,12 +94,13 @@ class Kafka:
             yield client
 
     def producer(
-        self, transactional_id: str
+        self, transactional_id: str | None
     ) -> contextlib.AbstractAsyncContextManager[AIOKafkaProducer]:
-        """A transactional producer. Starting it fences any other with the same id."""
+        """Starting one with a transactional id fences any other with the same id."""
         client = AIOKafkaProducer(
             **self._options(),
-            transactional_id=self.name(transactional_id),
+            transactional_id=transactional_id and self.name(transactional_id),
+            acks="all",
             compression_type="zstd",
             max_batch_size=BATCH_BYTES,
             retry_backoff_ms=20,

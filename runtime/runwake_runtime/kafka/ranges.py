@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
+from datetime import datetime
 
 from aiokafka import ConsumerRecord, TopicPartition
 from aiokafka.errors import UnknownTopicOrPartitionError
@@ -27,6 +28,19 @@ async def offset_ranges(kafka: Kafka, topic: str) -> dict[int, range]:
         first = await consumer.beginning_offsets(partitions)
         end = await consumer.end_offsets(partitions)
     return {each.partition: range(first[each], end[each]) for each in partitions}
+
+
+async def offsets_since(
+    kafka: Kafka, topic: str, ranges: Mapping[int, range], since: datetime
+) -> dict[int, int]:
+    """Each partition's first offset from that time on, or its end if it has none."""
+    asked = {TopicPartition(topic, number): int(since.timestamp() * 1000) for number in ranges}
+    async with kafka.consumer() as consumer:
+        found = await consumer.offsets_for_times(asked)
+    return {
+        each.partition: found[each].offset if found[each] else ranges[each.partition].stop
+        for each in asked
+    }
 
 
 async def read_ranges(

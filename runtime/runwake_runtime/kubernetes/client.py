@@ -74,9 +74,17 @@ class Kubernetes:
         await self._discard(self._client)
 
     async def call(
-        self, method: str, path: str, query: Mapping[str, Any] | None = None, body: Any = None
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, Any] | None = None,
+        body: Any = None,
+        accept: str = JSON,
+        content_type: str = JSON,
     ) -> bytes:
-        async with self.open(method, path, query, body) as response:
+        async with self.open(
+            method, path, query, body, accept=accept, content_type=content_type
+        ) as response:
             return await response.read()
 
     @contextlib.asynccontextmanager
@@ -88,6 +96,7 @@ class Kubernetes:
         body: Any = None,
         read_seconds: float = READ_SECONDS,
         accept: str = JSON,
+        content_type: str = JSON,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A successful response whose body is still unread. Any failure is an OutageError."""
         client: Any = await self._connected()
@@ -96,7 +105,7 @@ class Kubernetes:
                 path,
                 method,
                 query_params=[pair for pair in (query or {}).items() if pair[1] is not None],
-                header_params={"Accept": accept},
+                header_params={"Accept": accept, "Content-Type": content_type},
                 body=body,
                 auth_settings=["BearerToken"],
                 _preload_content=False,

@@ -35,6 +35,7 @@ from runwake.cli.output import (
 from runwake.cli.runs.arguments import RUN_COLUMNS, At, RunName, run_columns
 
 LISTED_LINKS = 10
+LISTED_ACTS = 20
 LISTED_CHILDREN = 30
 DEEPEST_NESTING = 8
 ROUTINE_REASONS = (None, "completed")
@@ -161,6 +162,7 @@ def _fact_lines(run: Item) -> Iterator[str]:
         ("Usually takes", run["usual_duration_seconds"] and span(run["usual_duration_seconds"])),
         ("Finished", finished),
         ("Deleted", _time(run["deleted_at"])),
+        ("Deleted by", run["deleted_by"]),
         ("Tasks", ", ".join(f"{count} {state}" for state, count in run["task_counts"].items())),
         (
             "Hours",
@@ -175,10 +177,16 @@ def _fact_lines(run: Item) -> Iterator[str]:
     yield from (f"{label + ':':15}{value}" for label, value in facts if value)
 
 
+def _act_lines(run: Item) -> Iterator[str]:
+    for act in run["acts"][-LISTED_ACTS:]:
+        yield f"{_time(act['time'])}  {act['actor']}: {act['message']}"
+
+
 SECTIONS: list[Callable[[Item], Iterator[str]]] = [
     cause_lines,
     finding_lines,
     _fact_lines,
+    _act_lines,
 ]
 
 
@@ -246,6 +254,7 @@ def _row(run: Item, label: str, work: Item) -> Item:
     blocked, crash = work["blocked"], work.get("crash")
     details: list[Any] = [
         work.get("repeat") and "repeat",
+        work.get("stand_in") and "stand-in",
         blocked and f"blocked: {blocked['cause']}{_aside(blocked['detail'])}",
         not blocked and work["reason"] not in ROUTINE_REASONS and work["reason"],
         work.get("exit_code") and f"exit code {work['exit_code']}",

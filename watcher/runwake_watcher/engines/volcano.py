@@ -8,6 +8,8 @@ from runwake_watcher.masking import safe_id
 TASK_SPEC = "volcano.sh/task-spec"
 TASK_INDEX = "volcano.sh/task-index"
 OUT_OF_SYNC = "volcano.sh/controller-out-of-sync"
+# Not Volcano's: `runwake guard` puts it on a pod that stands in for a repeat.
+STAND_IN = "runwake.io/stand-in"
 
 STATES: dict[str, RunState] = {
     "": "pending",
@@ -72,7 +74,8 @@ def mark(pod: Metadata) -> Mark | None:
     if not spec:
         return None
     task = safe_id(f"{spec}-{index or 0}")
-    return Mark(task_id=task, task_name=task, rerun=OUT_OF_SYNC in pod.annotations)
+    rerun, stand_in = OUT_OF_SYNC in pod.annotations, STAND_IN in pod.annotations
+    return Mark(task_id=task, task_name=task, rerun=rerun, stand_in=stand_in)
 
 
 ENGINE = Engine(

@@ -13,6 +13,7 @@ from runwake_processor.api.linking import add_pod_links, run_links
 from runwake_processor.causes import Cause, explain
 from runwake_processor.explainer import add_causes
 from runwake_processor.findings import Finding, Inquiry, find
+from runwake_processor.query.acts import acts_of
 from runwake_processor.query.evidence import gather
 from runwake_processor.query.figures import Usage
 from runwake_processor.query.gaps import gaps_of
@@ -22,7 +23,7 @@ from runwake_processor.query.runs import find_run, linked_runs, parent_of, usual
 from runwake_processor.query.schedules import schedule_of
 from runwake_processor.query.tasks import unclaimed_pods
 from runwake_processor.query.usage import usage_of
-from runwake_processor.query.views import Gap, Pod, Run, Schedule
+from runwake_processor.query.views import Act, Gap, Pod, Run, Schedule
 from runwake_runtime.links import Link, Links
 
 LISTED = 100
@@ -40,6 +41,7 @@ class RunView(Run, kw_only=True):
     children: list[Run]
     related: list[Run]
     gaps: list[Gap]
+    acts: list[Act]
     unclaimed_pods: list[Pod]
     usage: Usage
     usual_duration_seconds: int | None
@@ -85,6 +87,7 @@ async def view_of(reader: Reader, found: Run, at: datetime | None) -> RunView:
         children=children,
         related=related,
         gaps=gaps,
+        acts=await acts_of(reader, run, at, LISTED),
         usage=usage,
         usual_duration_seconds=await usual_duration(reader, run),
         links=[],

@@ -71,3 +71,6 @@ export const hoursOf = (resource, hours) =>
 
 /** One line for each resource. */
 export const hourLines = (hours) => Object.entries(hours).map((entry) => hoursOf(...entry));
+
+/** A task's attempts, without those that came after its success. */
+export const triesOf = (task) => task.attempts.filter((pod) => !pod.stand_in).length - task.repeats;

@@ -7,6 +7,7 @@ import { badge, facts, lines, mark, moment, outsideLinks, quoted, runAnchor } fr
 import { runTable } from "./run_table.js";
 
 const LINKS_IN_VIEW = 8;
+const ACTS_IN_VIEW = 20;
 const CHILDREN_IN_VIEW = 50;
 
 export function title(run) {
@@ -64,6 +65,7 @@ export function sidebar(run) {
     Links: outsideLinks(run.links),
     "Asked to go": !run.deleted_at && moment(run.deletion_requested_at),
     Deleted: moment(run.deleted_at),
+    "Deleted by": run.deleted_by,
     ...owner(run),
     Name: el(
       "a",
@@ -77,7 +79,19 @@ export function sidebar(run) {
   return [
     el("section.card", el("h2", "Details"), known),
     linked("Related runs", run.related, { cluster, namespace, engine_run_id }),
+    actsPanel(run.acts),
   ];
+}
+
+function actsPanel(acts) {
+  if (!acts.length) return null;
+  const item = (act) => el("li", act.message, el("div.faint", moment(act.time), ` · ${act.actor}`));
+  return el(
+    "section.card.linked",
+    { "aria-label": "Acts", "data-key": "acts" },
+    el("h2", "Acts"),
+    el("ul", acts.slice(-ACTS_IN_VIEW).map(item)),
+  );
 }
 
 const lateEnd = (time) => (time ? ["seen late, at ", moment(time)] : "unknown");

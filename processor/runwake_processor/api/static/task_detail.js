@@ -2,7 +2,7 @@
 
 import { linkWith } from "./address.js";
 import { el } from "./dom.js";
-import { blockage, clock, duration, joined, reasonOf, words } from "./format.js";
+import { blockage, clock, duration, joined, reasonOf, triesOf, words } from "./format.js";
 import {
   badge,
   facts,
@@ -18,7 +18,7 @@ import {
 const MOST_PODS = 100;
 
 export function marksOf(task) {
-  const tries = task.attempts.length - task.repeats;
+  const tries = triesOf(task);
   return [
     task.blocked && warning("blocked", blockage(task.blocked)),
     task.repeats > 0 && warning("repeated", "It was run again after it had succeeded"),
@@ -97,6 +97,7 @@ function podRow(pod) {
     el(
       "td",
       pod.repeat && warning("repeat"),
+      pod.stand_in && mark("stand-in", "The guard kept this pod from running the task again"),
       pod.terminating_since && warning("terminating"),
       pod.deleted_at && mark("pod gone"),
       why,

@@ -3,7 +3,7 @@
 import { go, linkWith } from "./address.js";
 import { Axis, barsOf, blindSpots, gapTimes } from "./timeline_bars.js";
 import { el, show } from "./dom.js";
-import { counted, duration, joined, number, sum, words, zone } from "./format.js";
+import { counted, duration, joined, number, sum, words, zone, triesOf } from "./format.js";
 import { SIGNS, badge, chip, loading } from "./parts.js";
 import { marksOf } from "./task_detail.js";
 
@@ -22,7 +22,7 @@ const STEPS = {
 const KINDS = {
   ...Object.fromEntries(Object.keys(SIGNS).map((state) => [state, (task) => task.state === state])),
   blocked: (task) => task.blocked,
-  retried: (task) => task.attempts.length - task.repeats > 1,
+  retried: (task) => triesOf(task) > 1,
   repeated: (task) => task.repeats,
   cached: (task) => task.cached,
 };
