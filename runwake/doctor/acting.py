@@ -1,6 +1,7 @@
 """Whether the guard and the reconciler could do all that they are set to do."""
 
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 
 import orjson
 
@@ -13,8 +14,10 @@ from runwake.reconciler.closing import WORKFLOWS
 from runwake.reconciler.kubeflow_api import Kubeflow
 from runwake.reconciler.sweeping import unfinished_runs
 from runwake_runtime.kubernetes.client import Kubernetes, RefusedError
-from runwake_watcher.engines.contract import NAMESPACES
+from runwake_watcher.engines.contract import Resource
 from runwake_watcher.watch.probes import served_verbs
+
+REPORTS = Resource("pipelines.kubeflow.org", "", "workflows", "Workflow")
 
 
 async def check_guard(
@@ -26,7 +29,7 @@ async def check_guard(
             needs = [
                 (resource, verbs, namespace)
                 for resource, verbs in guard.rights
-                for namespace in (namespaces or [""] if resource != NAMESPACES else [""])
+                for namespace in namespaces or [""]
             ]
             needs += [(LEASES, NOTE_VERBS, home or kubernetes.own_namespace)] * guard.keeps_notes
             checks = [await check_right(kubernetes, *need) for need in needs]
@@ -69,6 +72,10 @@ async def check_reconciler(
             yield Check("failed", f"{kubernetes.server} has no {WORKFLOWS.name}", fix)
         for namespace in namespaces or [""]:
             yield await check_right(kubernetes, WORKFLOWS, ["list"], namespace)
+        if kubeflow.token:
+            # Only a warning, because the token may be another account's.
+            check = await check_right(kubernetes, REPORTS, ["report"], "")
+            yield check if check.verdict == "ok" else replace(check, verdict="warning")
         runs, refusals = await unfinished_runs(kubeflow, kubernetes, namespaces)
         yield Check("ok", f"{kubeflow} lists {len(runs)} unfinished runs")
         for namespace, refusal in refusals.items():

@@ -23,7 +23,7 @@ from runwake.guard.review import Context, Request, pod_target
 from runwake_runtime.kubernetes.client import RefusedError
 from runwake_schemas import Act
 from runwake_watcher.decode.kubernetes_types import Metadata, OwnerReference
-from runwake_watcher.engines.argo.workflows import ENGINE
+from runwake_watcher.engines.argo.workflows import ENGINE, NODE_NAME
 from runwake_watcher.engines.contract import CLAIMS, PODS
 from runwake_watcher.engines.kubeflow.marks import cached_claims
 
@@ -83,8 +83,9 @@ class _Step:
             manifest = steps.v1_claim_manifest(self._pod)
             return await self._ask_v1_cache(manifest.get("metadata", {})) if manifest else []
         if argument := steps.v2_claim_argument(self.driver):
+            workflow = await fetch(self._kubernetes, self._run_path) or {}
             name = steps.v2_claim_name(
-                argument, await fetch(self._kubernetes, self._run_path) or {}
+                argument, self._metadata.annotations.get(NODE_NAME, ""), workflow
             )
             return [name] if name else []
         return []

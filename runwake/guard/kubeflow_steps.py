@@ -9,7 +9,7 @@ from runwake.acting.objects import Document, JsonPatch, put
 from runwake_watcher.engines.argo.claims import CLAIM_KIND, is_object_name
 from runwake_watcher.engines.argo.types import PREFIX as ARGO
 from runwake_watcher.engines.kubeflow.marks import PREFIX
-from runwake_watcher.engines.kubeflow.specs import CHANNEL, Argument
+from runwake_watcher.engines.kubeflow.specs import CHANNEL, Argument, is_run_parameter
 
 CACHE_ENABLED, CACHE_KEY = PREFIX + "cache_enabled", PREFIX + "execution_cache_key"
 CACHE_DISABLED = "--cache_disabled"
@@ -85,9 +85,11 @@ def v2_claim_argument(driver: Document) -> Document | None:
     return task.get("inputs", {}).get("parameters", {}).get("pvc_name") if cacheable else None
 
 
-def v2_claim_name(argument: Document, workflow: Document) -> str | None:
+def v2_claim_name(argument: Document, node_name: str, workflow: Document) -> str | None:
     """None if another step works it out, since outputs never reach Kubernetes."""
     if parameter := argument.get("componentInputParameter"):
+        if not is_run_parameter(node_name, parameter):
+            return None
         values = orjson.loads(_RUNTIME_CONFIG.search(workflow) or "{}").get("parameterValues", {})
         name = values.get(parameter.removeprefix(CHANNEL))
     else:

@@ -80,7 +80,7 @@ class Kubeflow:
             raise UserError(
                 "--url must be Kubeflow's API, such as http://ml-pipeline.kubeflow:8888"
             )
-        self._token = token
+        self.token = token
 
     def __str__(self) -> str:
         return f"Kubeflow at {self._url.origin()}"
@@ -128,7 +128,7 @@ class Kubeflow:
         await self._ask(dict, "POST", "v2beta1", "workflows", json=orjson.dumps(manifest).decode())
 
     async def _ask(self, shape: type[T], method: str, *path: str, **request: Any) -> T:
-        headers = {"Authorization": f"Bearer {self._token.read()}"} if self._token else {}
+        headers = {"Authorization": f"Bearer {self.token.read()}"} if self.token else {}
         url = self._url.joinpath("apis", *path)
         try:
             async with self._session.request(

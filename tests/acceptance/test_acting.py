@@ -3,12 +3,14 @@
 import asyncio
 
 import pytest
+from playwright.async_api import expect
 
 from runwake.guard.deletions import TTL_CONTROLLER
 from runwake.local import KubeError, Service
 from runwake.local.guard import Guard
 from runwake.simulation import ArgoRun, JobRun, KubeflowV1Run, Schedule, VolcanoRun
 from tests.support.api import view_once
+from tests.support.browser import chromium
 from tests.support.fake_kubeflow import FakeKubeflow
 from tests.support.guarding import as_user, guard_settings, guarding
 from tests.support.log import Log
@@ -61,7 +63,11 @@ async def test_a_stand_in_is_no_repeat_and_hides_no_later_restart(site, stack, c
     tasks = site.get(f"/api/v1/runs/{run.uid}/tasks")["items"]
     assert [(task["state"], task["repeats"]) for task in tasks] == [("succeeded", 0)] * 2
     assert not site.get("/api/v1/findings", run=run.uid)["items"]
-    assert "stand-in" in site.cli("runs", "show", run.uid).stdout
+    assert "volcano-repeats: kept the work" in site.cli("runs", "show", run.uid).stdout
+    async with chromium() as browser:
+        page = await browser.new_page()
+        await page.goto(f"{site.api_url}/?run={run.uid}")
+        await expect(page.get_by_label("Acts")).to_contain_text("kept the work", timeout=60_000)
 
 
 async def test_the_deleter_is_whoever_really_deleted_the_run(site, stack, cluster):

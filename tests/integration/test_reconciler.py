@@ -117,7 +117,7 @@ async def test_multi_user_mode_takes_a_token_and_goes_by_namespace(
     verdicts = [
         each["verdict"] for each in json.loads(checked.stdout) if each["area"] == "Kubeflow"
     ]
-    assert verdicts == ["ok", "ok"]
+    assert verdicts == ["ok", "warning", "ok"]
     await sweep("-n", namespace, *token, kubeconfig=account)
     assert kubeflow.states(ours, theirs) == ["CANCELED", "RUNNING"]
     kubeflow.faults = {"namespace=kube-system": 403}

@@ -11,6 +11,8 @@ from runwake_processor.store.database import Database
 from runwake_runtime.bugs import BUGS
 from runwake_runtime.health import Readiness
 from runwake_schemas import (
+    Act,
+    ActEvent,
     Coverage,
     CoverageEvent,
     Exit,
@@ -160,6 +162,25 @@ async def test_what_late_events_bring_back_is_removed_again(live, monkeypatch):
     assert not live.query("SELECT FROM runs")
     await retention.prune(database, DAYS_90, NOW + timedelta(days=91))
     assert not stored(live)
+    assert live.cli("audit").returncode == 0
+
+
+async def test_acts_go_with_their_run_or_once_old_and_show_only_in_its_namespace(live):
+    def act(uid, time=OLD):
+        told = Act(actor="deletions", kind="deletion", message="asked", user="somebody")
+        return event(ActEvent, uid, 0, "ADDED", time, told)
+
+    recently = NOW - timedelta(days=1)
+    foreign = replace(act("kept"), id="foreign", namespace="another", time=recently)
+    foreign.data.user = "stranger"
+    acts = [act("old"), act("kept"), act("kept"), foreign, act("stray"), act("new", recently)]
+    publish(Log(live).kafka, [*acts, run("old"), run("kept", time=recently)])
+    live.processor.start()
+    caught_up(live)
+    view = live.get("/api/v1/runs/kept")
+    assert (view["deleted_by"], len(view["acts"])) == ("somebody", 1)
+    await retention.prune(Database(live.database_url), DAYS_90, NOW)
+    assert values(live, "run_uid", "acts") == {"kept", "new"}
     assert live.cli("audit").returncode == 0
 
 

@@ -82,7 +82,12 @@ def test_only_a_run_that_ended_on_its_own_has_an_outcome_to_report(
     ],
 )
 def test_a_claims_name_is_a_constant_or_a_pipeline_parameter(argument, name):
-    assert v2_claim_name(argument, STEPS["v2-parameter"]["workflow"]) == name
+    assert v2_claim_name(argument, "run.root.createpvc", STEPS["v2-parameter"]["workflow"]) == name
+
+
+def test_a_nested_pipelines_parameter_is_not_taken_for_the_runs():
+    argument, workflow = {"componentInputParameter": "arg"}, STEPS["v2-parameter"]["workflow"]
+    assert v2_claim_name(argument, "run.root.inner.createpvc", workflow) is None
 
 
 def test_only_a_container_driver_that_knows_the_flag_is_changed():

@@ -78,10 +78,14 @@ def created_claims(nodes: Nodes, driver: Node) -> tuple[str, ...]:
     return (str(claim),) if is_object_name(claim) else ()
 
 
+def is_run_parameter(node_name: str, parameter: str) -> bool:
+    """Inside a nested pipeline, the same name may stand for another value."""
+    return node_name.partition(".root")[2].count(".") <= 1 or parameter.startswith(CHANNEL)
+
+
 def _run_parameter(nodes: Nodes, driver: Node, parameter: str) -> object:
-    entrypoint, _, path = driver.name.partition(".root")
-    # Inside a nested pipeline, the same name may stand for another value.
-    is_the_runs = path.count(".") == 1 or parameter.startswith(CHANNEL)
+    entrypoint = driver.name.partition(".root")[0]
+    is_the_runs = is_run_parameter(driver.name, parameter)
     root = nodes.named(f"{entrypoint}.root{DRIVER_SUFFIX}", driver) if is_the_runs else None
     if root is None:
         return None
