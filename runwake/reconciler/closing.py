@@ -22,6 +22,10 @@ ACTOR = "reconcile-kubeflow"
 WORKFLOWS = ENGINE.resource
 
 
+class UnconfirmedError(OutageError):
+    """Kubeflow took a report, which may have changed the run, but does not show that it did."""
+
+
 class Closer:
     """With `namespaces`, it leaves alone the runs of any other."""
 
@@ -30,6 +34,7 @@ class Closer:
     ) -> None:
         self._kubeflow, self._kubernetes, self._acts = kubeflow, kubernetes, acts
         self._namespaces = namespaces
+        # A dry run finds the same runs in every sweep, and tells of each once.
         self._told: LRUCache[str, bool] = LRUCache(100_000)
 
     async def live_run_ids(self, selector: str = RUN_ID) -> set[str]:
@@ -66,10 +71,8 @@ class Closer:
 
     async def _is_name_held(self, target: Target, phase: str) -> bool:
         """After a final phase, Kubeflow goes on to delete whichever Workflow has that name."""
-        path, query = (
-            WORKFLOWS.path(target.namespace),
-            {"fieldSelector": f"metadata.name={target.name}"},
-        )
+        path = WORKFLOWS.path(target.namespace)
+        query = {"fieldSelector": f"metadata.name={target.name}"}
         listed = orjson.loads(await self._kubernetes.call("GET", path, query, accept=METADATA_ONLY))
         uids = [each["metadata"]["uid"] for each in listed["items"] or ()]
         return target.uid in uids if phase == CANCELED else bool(uids)
@@ -81,10 +84,13 @@ class Closer:
             await self._kubeflow.report(manifest)
         except OutageError as error:
             refusal = error
-        run = await self._kubeflow.run(run_id)
+        try:
+            run = await self._kubeflow.run(run_id)
+        except OutageError as error:
+            raise refusal or UnconfirmedError("the run just reported", error) from error
         if run is None or run.state != wanted:
             shown = f"it took the report, but shows {run.state if run else 'no run'}, not {wanted}"
-            raise refusal or OutageError(str(self._kubeflow), shown)
+            raise refusal or UnconfirmedError(str(self._kubeflow), shown)
 
     def _tell(self, target: Target, run_id: str, before: str, phase: str) -> None:
         verb = "would set" if self._acts.dry_run else "set"

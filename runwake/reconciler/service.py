@@ -12,7 +12,7 @@ from runwake.consumer import events
 from runwake.consumer.subscription import Subscription
 from runwake.reconciler.closing import WORKFLOWS
 from runwake.reconciler.sightings import Sighting
-from runwake.reconciler.sweeping import CLOSINGS_AT_ONCE, Result, Sweeper
+from runwake.reconciler.sweeping import CLOSINGS_AT_ONCE, Result, Sweeper, reported
 from runwake_runtime.health import Readiness
 from runwake_runtime.kafka.client import Kafka
 from runwake_runtime.kafka.groups import committed_offsets
@@ -88,7 +88,8 @@ class Reconciler:
                 self._look_again.set()
             elif run_id := view.engine_run_id:
                 seen = Sighting.of(event, view)
-                if await self._sweeper.close(run_id, seen, event.namespace) == "failed":
+                result = await self._sweeper.close(run_id, seen, event.namespace)
+                if result in ("failed", "unconfirmed"):
                     self._look_again.set()
 
     async def _keep_sweeping(self, interval: float, cap: int) -> None:
@@ -100,7 +101,7 @@ class Reconciler:
             if time.monotonic() >= self._interval_end:
                 self._interval_end, self._cap_left = time.monotonic() + interval, cap
             tally = await sweep_and_tell(self._sweeper, self._cap_left)
-            self._cap_left = max(0, self._cap_left - tally["closed"])
+            self._cap_left = max(0, self._cap_left - reported(tally))
             self.readiness.clear("sweeps")
             wait = self._interval_end - time.monotonic()
             if tally["failed"]:

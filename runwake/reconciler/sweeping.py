@@ -11,7 +11,7 @@ from typing import Literal
 
 from runwake.acting import metrics
 from runwake.acting.objects import list_metadata
-from runwake.reconciler.closing import Closer
+from runwake.reconciler.closing import Closer, UnconfirmedError
 from runwake.reconciler.kubeflow_api import Kubeflow, KubeflowError, KubeflowRun
 from runwake.reconciler.sightings import Sighting, Sightings
 from runwake_runtime.errors import OutageError
@@ -23,7 +23,7 @@ from runwake_watcher.engines.contract import NAMESPACES
 YOUNG = timedelta(minutes=2)
 CLOSINGS_AT_ONCE = 8
 
-Result = Literal["closed", "left", "failed", "held_back", "unlisted"]
+Result = Literal["closed", "left", "failed", "unconfirmed", "held_back", "unlisted"]
 
 
 class Sweeper:
@@ -65,12 +65,13 @@ class Sweeper:
             return Counter(await asyncio.gather(*closings))
 
         tally += await close(sorted(shown_gone))
-        # A run that is left, or that fails each time, does not use up the cap.
+        # Only reports use up the cap, so a run that can never be read starves no other.
         while others and cap > 0:
             done = await close(others[:cap])
-            others, cap, tally = others[cap:], cap - done["closed"], tally + done
+            others, cap, tally = others[cap:], cap - reported(done), tally + done
             if done["failed"] >= CLOSINGS_AT_ONCE:
                 break
+        tally["failed"] += tally["unconfirmed"]
         tally["held_back"] = len(others)
         return tally
 
@@ -84,9 +85,13 @@ class Sweeper:
         except OutageError as error:
             metrics.FAILURES.inc()
             log.warning("could not close a run", run_id=run_id, cause=str(error))
-            return "failed"
+            return "unconfirmed" if isinstance(error, UnconfirmedError) else "failed"
         finally:
             self._closing.discard(run_id)
+
+
+def reported(tally: Counter[Result]) -> int:
+    return tally["closed"] + tally["unconfirmed"]
 
 
 async def unfinished_runs(

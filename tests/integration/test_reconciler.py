@@ -96,9 +96,11 @@ async def test_an_error_or_a_missing_right_is_no_proof(
 
 
 async def test_a_report_counts_only_once_it_has_been_read_back(kubeflow, sweep, namespace):
-    kubeflow.add(namespace)
+    for _ in range(3):
+        kubeflow.add(namespace)
     kubeflow.keeps_its_state = True
-    done = await sweep()
+    done = await sweep("--max-per-sweep", "2")
+    assert (len(kubeflow.reports), done.stdout) == (2, "0 closed, 2 failed, 1 over the cap\n")
     assert done.returncode == 1 and "shows RUNNING, not CANCELED" in done.stderr
 
 
