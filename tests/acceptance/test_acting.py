@@ -62,6 +62,7 @@ async def test_a_stand_in_is_no_repeat_and_hides_no_later_restart(site, stack, c
     view_once(site, run.uid, state="succeeded")
     tasks = site.get(f"/api/v1/runs/{run.uid}/tasks")["items"]
     assert [(task["state"], task["repeats"]) for task in tasks] == [("succeeded", 0)] * 2
+    assert len(site.query("SELECT FROM attempts WHERE is_retry AND run_uid = $1", run.uid)) == 2
     assert not site.get("/api/v1/findings", run=run.uid)["items"]
     assert "volcano-repeats: kept the work" in site.cli("runs", "show", run.uid).stdout
     async with chromium() as browser:

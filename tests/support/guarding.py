@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 from runwake.local import KubeClient
 from runwake.local.guard import registered
 from runwake.local.server import wait_until_ready
-from tests.support.access import RBAC
 from tests.support.chart import kubeconfig_of, render
 
 LEAST = {
@@ -24,7 +23,7 @@ def chart_account(stack, namespace, service, path, **own):
     values = LEAST | {service: {"enabled": True, "namespaces": [namespace], **own}}
     for each in render(values, namespace):
         if each["kind"] in ("ServiceAccount", "Role", "RoleBinding"):
-            api = "/api/v1" if each["kind"] == "ServiceAccount" else RBAC
+            api = "/api/v1" if each["kind"] == "ServiceAccount" else f"/apis/{each['apiVersion']}"
             plural, name = f"{each['kind'].lower()}s", each["metadata"]["name"]
             kube.apply(f"{api}/namespaces/{namespace}/{plural}/{name}", each)
     return kubeconfig_of(kube, stack.kubeconfig, namespace, f"runwake-{service}", path)

@@ -1,3 +1,5 @@
+ALTER TABLE pods ADD COLUMN stand_in boolean NOT NULL DEFAULT false; -- it ran nothing
+
 -- Null in rows from before these columns: unknown, and not zero.
 ALTER TABLE runs ADD COLUMN pipeline text COLLATE "C";
 ALTER TABLE pods
@@ -29,7 +31,7 @@ CREATE VIEW attempts AS
 SELECT pod.run_uid, pod.cluster, pod.namespace, pod.uid, pod.name, pod.task_id, pod.attempt,
     pod.state, pod.reason, pod.node, pod.requests, pod.resizes, pod.images, pod.priority_class,
     pod.created_at, pod.started_at, pod.finished_at, stay.on_node_from, stay.on_node_until,
-    pod.attempt > 1 AND NOT pod.repeat AS is_retry,
+    pod.attempt > 1 AND NOT (pod.repeat OR pod.stand_in) AS is_retry,
     stay.on_node_from IS NOT NULL AND (pod.requests IS NULL OR stay.is_unseen) AS is_unknown,
     CASE
         WHEN pod.repeat THEN 'repeated'

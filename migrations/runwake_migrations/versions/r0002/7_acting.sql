@@ -18,5 +18,3 @@ CREATE TABLE acts (
 );
 
 CREATE INDEX acts_on_namespaces ON acts (cluster, namespace, time) WHERE resource = 'namespaces';
-
-ALTER TABLE pods ADD COLUMN stand_in boolean NOT NULL DEFAULT false;
