@@ -1,6 +1,7 @@
 """How long the guard makes a request wait, where it needs no request of its own to answer."""
 
 import time
+import uuid
 from contextlib import closing
 from http.client import HTTPSConnection
 from statistics import quantiles
@@ -53,11 +54,14 @@ def latency(bench: Bench) -> list[Figure]:
 
 def _p99(guard: Guard, name: str, request: dict, count: int) -> float:
     body, times = orjson.dumps({"request": {"uid": "1", "namespace": "default", **request}}), []
+    uid = request["oldObject"]["metadata"]["uid"].encode()
     with closing(HTTPSConnection(guard.listen, context=guard.trust)) as connection:
         connection.connect()
         for _ in range(count):
+            # Requests to delete one object would count as one deletion.
+            unique = body.replace(uid, str(uuid.uuid4()).encode())
             began = time.perf_counter()
-            connection.request("POST", f"/{name}", body)
+            connection.request("POST", f"/{name}", unique)
             connection.getresponse().read()
             times.append(time.perf_counter() - began)
             time.sleep(max(0, 1 / PER_SECOND - times[-1]))
