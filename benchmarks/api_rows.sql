@@ -69,7 +69,8 @@ INSERT INTO tasks (
 )
 SELECT uid, cluster, 'node-' || lpad(n::text, 5, '0'), namespace, 'step-' || n,
        CASE WHEN state = 'failed' AND n = size THEN 'failed' ELSE 'succeeded' END,
-       CASE WHEN state = 'failed' AND n = size THEN 'error' ELSE 'completed' END,
+       CASE WHEN state <> 'failed' OR n < size THEN 'completed'
+            WHEN hashtext(uid) % 4 = 0 THEN 'out_of_memory' ELSE 'error' END,
        'Succeeded', false, 1, 0, false, started_at, finished_at
 FROM (
     SELECT uid, cluster, namespace, state, started_at, finished_at,
@@ -92,8 +93,7 @@ INSERT INTO pods (
     exit_code, restarts, node, created_at, admitted_at, started_at, finished_at, requests, images,
     facts
 )
-SELECT run_uid, cluster, id, namespace, id || '-pod', id, 1, false, state,
-    CASE WHEN state = 'failed' AND hashtext(run_uid) % 4 = 0 THEN 'out_of_memory' ELSE reason END,
+SELECT run_uid, cluster, id, namespace, id || '-pod', id, 1, false, state, reason,
     initcap(state), (state = 'failed')::integer, 0, 'node-' || abs(hashtext(run_uid || id)) % 500,
     started_at, started_at + interval '1 s' * (abs(hashtext(run_uid)) % 90), started_at,
     coalesce(finished_at, now()),

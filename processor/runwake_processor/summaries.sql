@@ -1,5 +1,6 @@
 -- name: store
 -- Sums up some top runs. Returns those that have just ended or left their nodes, for the metrics.
+-- OFFSET 0 keeps a lookup by key, which the planner would give up while a table seems to be empty.
 WITH summed AS (
     SELECT run.created_at, least(run.created_at, run.started_at, pods.first_at) AS active_from,
         settled.at AS active_until, usage.cpu_hours, usage.memory_hours,
@@ -8,7 +9,7 @@ WITH summed AS (
         END AS duration_seconds,
         pods.queue_seconds, pods.retries, pods.unknown_attempts, run.cluster, run.namespace,
         run.state, run.cause_reason, run.pipeline, usage.other_hours, usage.other_resources,
-        usage.other_wastes, run.uid, run.labels
+        usage.other_wastes, run.uid, run.labels, run.engine, run.finished_at
     FROM unnest(:uids::text[], :clusters::text[]) AS wanted (uid, cluster)
     JOIN $schema.runs AS run USING (uid, cluster)
     CROSS JOIN LATERAL (
@@ -50,11 +51,13 @@ WITH summed AS (
 )
 SELECT * FROM (
     SELECT summed.state, summed.cause_reason, summed.duration_seconds, summed.queue_seconds,
-        summed.other_hours, summed.other_resources, summed.other_wastes, run.engine,
-        run.finished_at IS NOT NULL AND before.state IS DISTINCT FROM summed.state AS has_ended,
+        summed.other_hours, summed.other_resources, summed.other_wastes, summed.engine,
+        summed.finished_at IS NOT NULL AND before.state IS DISTINCT FROM summed.state AS has_ended,
         summed.active_until IS NOT NULL AND before.active_until IS NULL AS has_settled
-    FROM summed JOIN $schema.runs AS run USING (uid, cluster)
-    LEFT JOIN $schema.run_summaries AS before USING (uid, cluster)
+    FROM summed LEFT JOIN LATERAL (
+        SELECT state, active_until FROM $schema.run_summaries
+        WHERE uid = summed.uid AND cluster = summed.cluster OFFSET 0
+    ) AS before ON true
     -- Old runs are summed up after an upgrade or a rebuild, and are no news.
     WHERE coalesce(summed.active_until, now()) > now() - interval '1 hour'
 ) AS news

@@ -442,11 +442,9 @@ async def test_the_report_finds_the_slow_step_and_the_bad_node_and_leads_to_thei
             await expect(nodes.get_by_role("link")).to_have_text(["bad"])
             await expect(region(page, "Waste by cause")).to_contain_text("out of memory")
             await expect(region(page, "Cost").get_by_role("row")).to_have_count(4)
-            await page.screenshot(path="/tmp/s1.png", full_page=True)
 
             await page.set_viewport_size({"width": 360, "height": 700})
             assert await page.evaluate("() => document.documentElement.scrollWidth") <= 360
-            await page.screenshot(path="/tmp/s2.png", full_page=True)
             bar = region(page, "Outcomes").get_by_role("link", name="failed").first
             count = int((await bar.get_attribute("aria-label")).split()[-2])
             await bar.focus()

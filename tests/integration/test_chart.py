@@ -230,7 +230,8 @@ def test_each_alert_fires_on_its_cause_and_none_on_a_healthy_pipeline(promtool, 
 
 def test_every_query_of_the_dashboard_is_valid(promtool, tmp_path):
     [text] = [each["data"]["runwake.json"] for each in render(MOST) if "runwake.json" in str(each)]
-    queries = [each["expr"] for panel in json.loads(text)["panels"] for each in panel["targets"]]
+    charts = [panel for panel in json.loads(text)["panels"] if panel["type"] != "row"]
+    queries = [each["expr"] for panel in charts for each in panel["targets"]]
     rules = [
         {"record": f"query{number}", "expr": re.sub(r"\$__rate_interval", "5m", query)}
         for number, query in enumerate(queries)

@@ -7,6 +7,7 @@ from runwake_processor.api.auth.gate import Gate
 from runwake_processor.api.auth.settings import AccessSettings
 from runwake_processor.store.database import Database
 from runwake_runtime.health import Readiness
+from runwake_runtime.links import NO_LINKS
 from tests.support.stack import unique_name
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
@@ -15,7 +16,7 @@ RBAC = "/apis/rbac.authorization.k8s.io/v1"
 def routes():
     """Every GET route of the app, and whether it is public."""
     gate = Gate(AccessSettings(), "127.0.0.1")
-    app = build_app(Database("postgresql://unused"), Readiness(), gate)
+    app = build_app(Database("postgresql://unused"), Readiness(), gate, NO_LINKS)
     return {
         route.path_format: bool(handler.opt.get("public"))
         for route in app.routes

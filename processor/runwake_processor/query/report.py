@@ -31,6 +31,8 @@ ATTEMPT_KEYS = {
     "step": f"summary.pipeline || '/' || {QUERIES['task_name']}",
     "node": "attempt.node",
 }
+# Queries: the first makes the groups, and the rest add hours to them.
+OF_RUNS, OF_ATTEMPTS = ("runs", "run_hours", "edge_hours"), ("attempts", "attempt_hours")
 USUAL_PERIOD = timedelta(days=7)
 LONGEST_PERIOD = timedelta(days=3660)
 GROUP_LIMIT = 100_000
@@ -145,17 +147,15 @@ async def _figures(
     parts = {"key": (RUN_KEYS | ATTEMPT_KEYS)[grouping.by], "further": further}
     parameters = asdict(wanted) | {"start": period.since, "end": period.until}
     parameters |= {"label": grouping.label, "groups": GROUP_LIMIT}
-    unit = "run" if grouping.by in RUN_KEYS else "attempt"
-    groups = await reader.rows(QUERIES[f"{unit}s"].format(**parts), **parameters)
+    counting, *summing = OF_RUNS if grouping.by in RUN_KEYS else OF_ATTEMPTS
+    groups = await reader.rows(QUERIES[counting].format(**parts), **parameters)
     if len(groups) == GROUP_LIMIT:
         raise UserError("the report would have too many items; narrow it, or choose another `by`")
     tallies: defaultdict[object, Tally] = defaultdict(Tally)
     for group in groups:
         tallies[group["key"]].add(group)
-    if groups:
-        for key, *usage in await reader.rows(
-            QUERIES[f"{unit}_hours"].format(**parts), **parameters
-        ):
+    for name in summing if groups else ():
+        for key, *usage in await reader.rows(QUERIES[name].format(**parts), **parameters):
             tallies[key].figures.add(*usage)
     return {_as_text(key): tally.result() for key, tally in tallies.items()}
 

@@ -37,7 +37,7 @@ SELECT {key} AS key, state, cause_reason AS cause, count(*) AS runs, 0 AS attemp
 FROM ($include(scope)) AS summary GROUP BY 1, 2, 3 LIMIT :groups
 
 -- name: run_hours
--- Their other hours. For a run that crosses an edge of the period, all come from its attempts.
+-- Their other hours.
 SELECT {key} AS key, waste, resource, sum(hours) AS hours
 FROM ($include(scope)) AS summary,
     LATERAL (
@@ -45,8 +45,10 @@ FROM ($include(scope)) AS summary,
             unnest(other_hours) AS hours
     ) AS other
 WHERE other_hours IS NOT NULL AND $include(is_inside) GROUP BY 1, 2, 3
-UNION ALL
-SELECT {key}, waste, resource, sum(hours)
+
+-- name: edge_hours
+-- All hours of the runs that cross an edge of the period, from their attempts.
+SELECT {key} AS key, waste, resource, sum(hours)
 FROM ($include(scope)) AS summary CROSS JOIN LATERAL (
     SELECT waste, resource, $include(hours) AS hours FROM $schema.attempt_usage
     WHERE $include(of_family) AND $include(in_period) GROUP BY waste, resource
@@ -107,5 +109,5 @@ WHERE until >= :start AND coalesce(since, until) < :end
 SELECT min(id), max(id) FROM $schema.unexplained
 
 -- name: room
--- For this request.
-SET LOCAL work_mem = '64MB'
+-- For this request. The planner takes a label or a day to have many values, and would sort them.
+SELECT set_config('work_mem', '64MB', true), set_config('enable_sort', 'off', true)
