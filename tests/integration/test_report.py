@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from datetime import UTC, datetime
 from urllib.error import HTTPError
 
 import pytest
@@ -14,7 +15,7 @@ from runwake.local.services import child_environment
 from runwake_schemas import decode_event
 from tests.support.contract import ROOT
 from tests.support.log import Log
-from tests.support.plots import at
+from tests.support.plots import START, Plot, at, ended, running
 from tests.support.recorded_log import caught_up, publish
 from tests.support.services import Pipeline
 from tests.support.waiting import eventually
@@ -225,6 +226,28 @@ def test_the_traces_example_sends_a_trace_for_each_top_run(site):
     assert sum("memory" in span.status.message for span in roots) == sum(
         entry.state == "failed" for entry in WORKLOAD.entries
     )
+
+
+def test_hours_follow_a_resize_and_the_metrics_count_a_run_that_has_just_ended(stack):
+    def cores(count):
+        return {"containers": [{"name": "a", "resources": {"requests": {"cpu": count}}}]}
+
+    plot, now = Plot(), int((datetime.now(UTC) - START).total_seconds()) - 1
+    plot.now = now - 3 * HOUR
+    job = plot.add("Job", "r")
+    pod = plot.pod(job, "p", running("a", plot.now), spec=cores("1"))
+    plot.change(pod, now - 2 * HOUR, spec=cores("3"))
+    plot.report(pod, now, "Failed", ended("a", 1, now))
+    plot.conclude(job, now, reason="BackoffLimitExceeded")
+    with Pipeline(stack, start=False) as site:
+        publish(Log(site).kafka, map(decode_event, plot.records()))
+        site.processor.start()
+        caught_up(site)
+        [item] = site.get("/api/v1/report")["items"]
+        assert item["hours"] == item["wasted_hours"] == {"cpu": 7}
+        metrics = site.metrics(site.processor)
+        assert metrics("runwake_runs_total", engine="job", state="failed", cause="error") == 1
+        assert metrics("runwake_wasted_hours_total", resource="cpu", waste="failed") == 7
 
 
 def test_unknown_facts_and_gaps_make_a_report_incomplete_and_are_never_zero(site):

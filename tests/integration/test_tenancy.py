@@ -255,6 +255,17 @@ def test_the_new_holder_sees_their_own_and_the_operator_both(record, tenant, ope
     assert (check.json()["answer"], check.json()["reason"]) == expected
 
 
+def test_a_report_counts_what_its_caller_may_list(record, tenant, operator):
+    def counted(caller):
+        items = caller.get("/report", params={"by": "namespace"}).json()["items"]
+        return {item["key"]: item["runs"] for item in items}
+
+    own = tenant.get("/counts", params={"top": "true"}).json()["total"]
+    assert counted(tenant) == {record.namespace: own}
+    assert counted(operator)[record.namespace] == own + 2
+    assert ELSEWHERE in counted(operator)
+
+
 def test_the_stream_holds_only_the_new_holders_changes(record, tenant):
     last = Story(record.cluster, record.namespace, datetime.now(UTC))
     last.run(uid := unique_name("own"))

@@ -10,10 +10,11 @@ from typer.testing import CliRunner
 from runwake.cli import app
 from runwake.consumer.wakeup_rules import is_worth_waking
 from runwake.notifier.filters import Filters
-from runwake.notifier.formats import FORMATS
+from runwake.notifier.formats import FORMATS, links_of
 from runwake.notifier.webhook import retry_after
 from runwake_runtime import logs
 from runwake_runtime.errors import UserError
+from runwake_runtime.links import Links
 from runwake_schemas import Blocked
 from tests.support.feed import a_change
 
@@ -89,6 +90,18 @@ def test_only_an_outcome_a_fatal_block_or_a_deletion_wakes_a_controller(fields, 
 def test_slack_gets_a_sentence_in_which_a_clusters_text_stays_text(fields, text):
     body = json.loads(FORMATS["slack"].render(a_change(**fields), []))
     assert (body["text"], body["mrkdwn"], body["link_names"]) == (text, False, False)
+
+
+def test_a_message_has_the_links_of_its_run_and_its_pod():
+    links = Links.parse(
+        ["Run=https://a.example.com/${run}\nLogs=https://b.example.com/?p=${pod}&x"]
+    )
+    change = a_change(pod="p|>")
+    text = json.loads(FORMATS["slack"].render(change, links_of(change, links)))["text"]
+    assert text.splitlines()[1:] == [
+        "<https://a.example.com/train|Run>",
+        "<https://b.example.com/?p=p%7C%3E&amp;x|Logs>",
+    ]
 
 
 @pytest.mark.parametrize(

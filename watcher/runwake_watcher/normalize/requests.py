@@ -6,13 +6,12 @@ A pod's spec hardly changes and its siblings' are alike, so both are worked out 
 import re
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 from msgspec.json import Decoder
 from xxhash import xxh3_64_intdigest
 
-from runwake_schemas import LIST_LIMIT, NAME_LIMIT
+from runwake_schemas import LIST_LIMIT, NAME_LIMIT, encode
 from runwake_watcher.decode.kubernetes_types import Container, Fields, PodObject
 from runwake_watcher.masking import safe_id, safe_text
 
@@ -29,7 +28,7 @@ class Resources(Fields, frozen=True):
     requests: dict[str, str | float] | None = None
 
 
-class Declared(NamedTuple):
+class Declared(Struct, frozen=True, gc=False, cache_hash=True):
     """A container's spec. `resources` is JSON."""
 
     name: str
@@ -57,19 +56,21 @@ def footprint_of(pod: PodObject) -> Footprint:
     declared = _specs.get(digest)
     if declared is None:
         declared = (*_declared(spec.init_containers, True), *_declared(spec.containers, False))
-        if is_small := len(repr(declared)) <= CACHED_SPEC_BYTES:
+        if is_small := len(encode(declared)) <= CACHED_SPEC_BYTES:
             if len(_specs) >= CACHED_SPECS:
                 _specs.clear()
             _specs[digest] = declared
-    reported = tuple(
+    reported = [
         (each.name, each.image_id, bytes(each.resources), bytes(each.allocated_resources))
         for each in status.init_container_statuses + status.container_statuses
-    )
+    ]
     infeasible = False
     for condition in status.conditions:
-        infeasible |= condition.reason == "Infeasible"
+        if condition.reason == "Infeasible":
+            infeasible = True
     compute = _cached_footprint if is_small else _footprint
-    return compute(declared, reported, bytes(spec.resources), bytes(spec.overhead), infeasible)
+    pod_level, overhead = bytes(spec.resources), bytes(spec.overhead)
+    return compute(declared, tuple(reported), pod_level, overhead, infeasible)
 
 
 def _declared(encoded: Raw, is_init: bool) -> list[Declared]:
