@@ -47,24 +47,24 @@ async def test_the_examples_run_beside_the_notifier_and_killed_ones_miss_nothing
     names = [f"run-{n}" for n in range(12)]
     with Pipeline(stack) as pipeline, Receiver() as receiver:
         env = pipeline.env | {"RUNWAKE_NOTIFY_URL": receiver.url}
-        billing = example("billing.py"), env, tmp_path / "billing"
+        consumer = example("outcomes.py"), env, tmp_path / "outcomes"
         notifier = runwake_command("notify"), env, tmp_path / "notifier"
         async with Cluster.connect(stack.kubeconfig) as cluster:
             await create_claim(cluster, pipeline.namespace, "data")
             await Schedule.cron_workflow(cluster, pipeline.namespace, "nightly")
             with program(example("controller.py"), env, tmp_path / "controller"):
-                with program(*billing), program(*notifier):
+                with program(*consumer), program(*notifier):
                     await play(names[:2])
-                    await eventually_async(lambda: named_in("billing") and posted())
+                    await eventually_async(lambda: named_in("outcomes") and posted())
                     playing = asyncio.create_task(play(names[2:8]))
-                    await eventually_async(lambda: len(named_in("billing")) > 2)
+                    await eventually_async(lambda: len(named_in("outcomes")) > 2)
                 await playing
                 await play(names[8:])
-                assert len(named_in("billing")) < len(names)
-                with program(*billing), program(*notifier):
+                assert len(named_in("outcomes")) < len(names)
+                with program(*consumer), program(*notifier):
                     await eventually_async(
                         lambda: (
-                            named_in("billing") == named_in("controller") == posted() == {*names}
+                            named_in("outcomes") == named_in("controller") == posted() == {*names}
                         )
                     )
                     feed = Log(pipeline).records("changes")

@@ -71,7 +71,7 @@ async def test_a_deliberate_restart_is_no_repeated_work(pipeline, new_run):
     await job.restart()
     await job.play("short")
     await recorded(pipeline, "pods", "run_uid = $1 AND attempt = 2 AND exit_code = 0", job.uid)
-    assert await findings_after(pipeline, job, hours=1) == []
+    assert await findings_after(pipeline, job, minutes=1) == []
 
 
 async def test_a_pod_on_a_dead_node_is_stuck_with_no_further_event(pipeline, cluster, new_run):

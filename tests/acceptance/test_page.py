@@ -265,7 +265,7 @@ async def test_a_run_links_to_its_schedule_parent_and_children(pipeline, cluster
     async with visit(pipeline, await link_to(pipeline, child)) as (page, _):
         await page.get_by_role("link", name=parent.name).click()
         await expect(region(page, "Child runs")).to_contain_text(child.name)
-        await page.get_by_role("link", name=schedule.name, exact=True).click()
+        await page.locator("a[href*=owner]", has_text=schedule.name).click()
         await expect(run_names(page)).to_have_text([parent.name])
 
 

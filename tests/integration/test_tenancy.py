@@ -328,7 +328,8 @@ async def test_each_namespace_has_its_own_beginning_and_one_is_read_in_order(dat
 
         async def read(query, held):
             async with Record(database, pool, Visibility(clusters={"east": held})).open() as reader:
-                return [row[0] for row in await reader.rows(query, **filters, **page)]
+                rows = await reader.rows(query, **filters, **page)
+                return [row.get("uid") or row[0] for row in rows]
 
         two = {"team-1": start + 9961 * minute, "team-2": start + 9963 * minute}
         assert await read(RUN_QUERIES["list"], two) == ["9982", "9981", "9961"]

@@ -9,13 +9,16 @@ from runwake_processor.api.auth.settings import AccessSettings
 from runwake_processor.store.database import Database
 from runwake_runtime.errors import UserError
 from runwake_runtime.health import Readiness
+from runwake_runtime.links import NO_LINKS
 from runwake_runtime.secret import Secret
 
 
 def get(address, path, host="localhost"):
     """In process: no socket is opened, and these requests never reach the database."""
     gate = Gate(AccessSettings(), address)
-    with TestClient(build_app(Database("postgresql://unused"), Readiness(), gate)) as client:
+    with TestClient(
+        build_app(Database("postgresql://unused"), Readiness(), gate, NO_LINKS)
+    ) as client:
         return client.get(path, headers={"Host": host})
 
 
