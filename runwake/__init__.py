@@ -10,22 +10,26 @@ if TYPE_CHECKING:
     from runwake.consumer import (
         Change,
         Event,
+        FindingChange,
         LostRecordsError,
         UserError,
         Wakeup,
         changes,
         events,
+        findings,
         wakeups,
     )
 
 __all__ = [
     "Change",
     "Event",
+    "FindingChange",
     "LostRecordsError",
     "UserError",
     "Wakeup",
     "changes",
     "events",
+    "findings",
     "wakeups",
 ]
 

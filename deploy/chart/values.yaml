@@ -158,6 +158,34 @@ reconciler:
   nodeSelector: {}
   tolerations: []
   affinity: {}
+
+# Posts outcomes and findings to webhooks: docs/reference/notifier.md.
+notifier:
+  enabled: false
+  replicas: 1
+  routes: []  # Required: as in a routes file.
+  secret: ""  # A Secret whose keys a route can name as its url_file or secret_file.
+  pageUrl: ""  # Where people reach runwake's page, for links.
+  kafka:
+    username: ""
+    password: {secret: "", key: password}
+    certificate: {secret: "", key: tls.crt}
+    privateKey: {secret: "", key: tls.key}
+    oauthClientId: ""
+    oauthClientSecret: {secret: "", key: client-secret}
+    oauthToken: {secret: "", key: token}
+  serviceAccount: {create: true, name: "", annotations: {}}
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
   priorityClassName: ""
 
 rbac:

@@ -1,5 +1,6 @@
 """The processor service: it migrates, then folds the log and serves the API side by side."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
@@ -10,7 +11,9 @@ from runwake_processor.api.server import serving
 from runwake_processor.explainer import PART as EXPLAINER
 from runwake_processor.explainer import Explainer
 from runwake_processor.ingest.consumer import PART, Ingestion
-from runwake_processor.ingest.outbox_relay import Relay
+from runwake_processor.ingest.outbox_relay import Relay, leads
+from runwake_processor.news.findings import publish_findings
+from runwake_processor.news.outcomes import complete_changes
 from runwake_processor.replay.origin import take_over
 from runwake_processor.retention import keep_pruning
 from runwake_processor.store.database import Database
@@ -18,7 +21,8 @@ from runwake_processor.store.migrations import migrate
 from runwake_processor.store.writer import Tally
 from runwake_runtime.health import Readiness, listen_on
 from runwake_runtime.kafka.client import Kafka
-from runwake_runtime.kafka.topics import changes_topic, ensure_topics, events_topic
+from runwake_runtime.kafka.topics import changes_topic, ensure_topics, events_topic, findings_topic
+from runwake_runtime.errors import OutageError
 from runwake_runtime.lifecycle import at_start, first_to_end, outlast_outages
 from runwake_runtime.links import NO_LINKS, Links
 from runwake_runtime.logs import log
@@ -44,7 +48,10 @@ async def run_processor(settings: ProcessorSettings) -> None:
     await gate.check()
     await at_start(lambda: migrate(database))
     await at_start(lambda: ensure_topics(kafka, events_topic(kafka), changes_topic(kafka)))
-    relay = Relay(kafka, database, readiness)
+    # Without the right to it, all but the findings feed still works.
+    with suppress(OutageError):
+        await ensure_topics(kafka, findings_topic(kafka))
+    relay = Relay(kafka, database, readiness, complete_changes)
     accept_loss, from_replay = settings.accept_log_loss, partial(take_over, kafka)
     explainer = Explainer(database, readiness)
 
@@ -64,6 +71,7 @@ async def run_processor(settings: ProcessorSettings) -> None:
                 outlast_outages(EXPLAINER, explainer.run, readiness),
                 keep_pruning(kafka, database, settings.retention, readiness),
                 relay.run(lambda: ingestion.partitions),
+                publish_findings(kafka, database, lambda: leads(ingestion.partitions)),
             )
         finally:
             log.info("processor stopped")

@@ -31,7 +31,8 @@ def findings(
     kind: Annotated[
         list[str] | None,
         typer.Option(
-            help="stale_cache, missing_volume, repeated_work, stuck, leaked_pod or stale_cluster."
+            help="stale_cache, missing_volume, repeated_work, stuck, leaked_pod, stale_cluster, "
+            "missed_schedule, overdue or bad_node."
         ),
     ] = None,
     limit: api_client.Limit = 100,
@@ -58,7 +59,8 @@ def finding_lines(run: Item) -> Iterator[str]:
 
 def _paragraph(finding: Item, with_cluster: bool) -> str:
     """Not wrapped, so that a command in the remedy can be copied."""
-    place = [finding["namespace"], finding["run_name"]] if finding["run_name"] else []
+    name = finding["run_name"] or finding["evidence"].get("schedule")
+    place = [finding["namespace"], name] if name else []
     if with_cluster or not place:
         place.insert(0, finding["cluster"])
     lines = [

@@ -4,7 +4,7 @@ import typer
 
 from runwake.cli import api_client
 from runwake.cli.api_client import DEFAULT_URL, Api, Item
-from runwake.cli.output import Column, Output, age, print_items
+from runwake.cli.output import Column, Output, age, local_time, print_items
 
 app = typer.Typer(help="The things that start runs.", no_args_is_help=True)
 
@@ -24,6 +24,9 @@ SCHEDULES = [
     Column("KIND", "kind"),
     Column("SCHEDULE", "schedule"),
     Column("STATE", _state),
+    Column("LAST FIRED", "last_fired_at", show=lambda time: f"{age(time)} ago"),
+    Column("LAST OUTCOME", "last_outcome"),
+    Column("NEXT", "next_firing_at", show=local_time),
     Column("AGE", "created_at", show=age),
     Column("UID", "uid", wide=True),
     Column("MESSAGE", "message", wide=True),

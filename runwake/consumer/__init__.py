@@ -8,38 +8,43 @@ from collections.abc import AsyncGenerator
 from functools import partial
 from typing import Unpack
 
-import msgspec
-
+from runwake.consumer.decoding import decode_change, decode_finding
 from runwake.consumer.delivery import by_window, deliver, singly
 from runwake.consumer.offsets import LostRecordsError
 from runwake.consumer.subscription import Settings, Subscription
 from runwake.consumer.wakeup_rules import Wakeup, is_worth_waking, wakeups_from
 from runwake_runtime.errors import UserError
-from runwake_schemas import Change, ChangeEvent, Event, decode_event
+from runwake_schemas import Change, ChangeEvent, Event, FindingChange, FindingEvent, decode_event
 
 __all__ = [
     "Change",
     "Event",
+    "FindingChange",
     "LostRecordsError",
     "Settings",
     "UserError",
     "Wakeup",
     "changes",
     "events",
+    "findings",
     "wakeups",
 ]
 
-_decode_change_event = msgspec.json.Decoder(ChangeEvent).decode
 
 
 def changes(group: str, **settings: Unpack[Settings]) -> AsyncGenerator[Change, None]:
     """Every actionable change to a run, a task or a pod."""
-    return deliver(Subscription.to("changes", group, **settings), partial(singly, _decode_change))
+    return deliver(Subscription.to("changes", group, **settings), partial(singly, decode_change))
 
 
 def events(group: str, **settings: Unpack[Settings]) -> AsyncGenerator[Event, None]:
     """Every event of the log, as the watcher saw it."""
     return deliver(Subscription.to("events", group, **settings), partial(singly, decode_event))
+
+
+def findings(group: str, **settings: Unpack[Settings]) -> AsyncGenerator[FindingChange, None]:
+    """Each finding when it is raised, and when it clears."""
+    return deliver(Subscription.to("findings", group, **settings), partial(singly, decode_finding))
 
 
 def wakeups(
@@ -56,10 +61,6 @@ def wakeups(
     return deliver(Subscription.to("changes", group, **settings), take)
 
 
-def _decode_change(record: bytes) -> Change:
-    return _decode_change_event(record).data
-
-
 def _decode_if_worth_waking(record: bytes) -> Change | None:
-    change = _decode_change(record)
+    change = decode_change(record)
     return change if is_worth_waking(change) else None

@@ -102,16 +102,33 @@ async def by_window(
     window: float,
     member: Member,
 ) -> list[Delivery[Merged]]:
-    records, ends = await member.fetch(POLL_SECONDS)
-    items = [item for record in records for item in _read(record, decode)]
+    *found, (_, ends) = await within_window(decode, window, member)
+    return [(merge([item for items, _ in found for item in items]), ends)]
+
+
+async def within_window(
+    decode: Callable[[bytes], T | None], window: float, member: Member
+) -> list[Delivery[T]]:
+    """Each item that comes within `window` seconds of the first, and last the offsets after all."""
+    found: list[Delivery[T]] = []
+
+    async def fetch(seconds: float) -> dict[int, int]:
+        records, ends = await member.fetch(seconds)
+        found.extend(
+            (items, {each.partition: each.offset + 1})
+            for each in records
+            if (items := _read(each, decode))
+        )
+        return ends
+
+    ends = await fetch(POLL_SECONDS)
     closes_at = time.monotonic() + window
-    while items and not member.moved and (left := closes_at - time.monotonic()) > 0:
-        if len(items) < WINDOW_ITEMS:
-            records, ends = await member.fetch(min(left, POLL_SECONDS))
-            items += [item for record in records for item in _read(record, decode)]
+    while found and not member.moved and (left := closes_at - time.monotonic()) > 0:
+        if len(found) < WINDOW_ITEMS:
+            ends = await fetch(min(left, POLL_SECONDS))
         else:
             await asyncio.sleep(min(left, POLL_SECONDS))
-    return [(merge(items), ends)]
+    return [*found, ([], ends)]
 
 
 def _read(record: ConsumerRecord, decode: Callable[[bytes], T | None]) -> list[T]:

@@ -1,1 +1,1 @@
-"""`runwake notify`: a consumer group that posts changes to a webhook."""
+"""`runwake notify`: consumer groups that post news, which is changes and findings, to webhooks."""

@@ -1,102 +1,146 @@
-"""A change as the body of a request. In Slack's format, text from a cluster stays text."""
+"""Some news as the body of one request. In every format, text from a cluster stays text."""
 
 import html
-from collections.abc import Callable
-from typing import Literal, NamedTuple
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal, NamedTuple
 
 from msgspec import to_builtins
+from msgspec.structs import replace
+from xxhash import xxh3_128_hexdigest
 
-from runwake_runtime.links import Link, Links
-from runwake_schemas import OUTCOMES, Change, ChangeEvent, Trigger, clip, encode
+from runwake.notifier.filters import News
+from runwake.notifier.messages import Style, links_of, message_of
+from runwake_schemas import Change, ChangeEvent, FindingEvent, encode
 
-SLACK_MESSAGE_LIMIT = 500
-HAPPENINGS: dict[Trigger, str] = {
-    "unblocked": "is no longer blocked",
-    "attempt": "has a new attempt",
-    "repeat": "was run again after it had finished",
-    "restart": "had a container restart",
-    "deleting": "has a pod that is being deleted",
-    "deleted": "lost a pod",
-    "reopened": "was reopened",
-    "disagreement": "is judged differently by its engine",
-}
+SLACK_CHARACTERS = 4000
+# Teams takes 28 kB. The rest is room for the card around each line.
+TEAMS_BYTES, TEAMS_BUTTONS = 24_000, 6
+# Alertmanager resolves an alert at its end. A finding's is brought forward when it clears.
+OUTCOME_FIRES, FINDING_FIRES = timedelta(hours=1), timedelta(days=30)
+JSON = "application/json; charset=utf-8"
 
 
 class Format(NamedTuple):
     content_type: str
-    render: Callable[[Change, list[Link]], bytes]
+    body_of: Callable[[Sequence[News], Style], object]
+
+    def render(self, batch: Sequence[News], style: Style) -> bytes:
+        shown = batch if style.container_text else [_without_own_text(news) for news in batch]
+        return encode(self.body_of(shown, style))
 
 
-def links_of(change: Change, links: Links) -> list[Link]:
-    """The run's, and then its pod's."""
-    run = {"cluster": change.cluster, "namespace": change.namespace, "run": change.run_name}
-    values = run | {"run_uid": change.run_uid, "pipeline": change.pipeline}
-    since = change.run_created_at or change.time
-    found = links.fill(change.engine, values, since, change.time)
-    if change.pod:
-        found += links.fill(change.engine, values | {"pod": change.pod}, since, change.time)
-    return found
+def id_of(batch: Sequence[News]) -> str:
+    ids = [news.id for news in batch]
+    return xxh3_128_hexdigest(" ".join(ids).encode()) if ids[1:] else ids[0]
 
 
-def _cloudevent(change: Change, links: list[Link]) -> bytes:
-    event = to_builtins(ChangeEvent.of(change))
-    if links:
-        event["data"]["links"] = links
-    return encode(event)
+def _without_own_text(news: News) -> News:
+    """An engine may quote a container in any message but that of a block or a plain success."""
+    if not isinstance(news, Change) or news.blocked:
+        return news
+    if news.state == "succeeded" and news.trigger in ("state", "confirmed"):
+        return news
+    return replace(news, message=None, cause=news.cause and replace(news.cause, message=None))
 
 
-def _slack(change: Change, links: list[Link]) -> bytes:
-    text = _headline(change)
-    if change.message:
-        text += f"\n{clip(' '.join(change.message.split()), SLACK_MESSAGE_LIMIT)}"
-    # Mentions and labelled links need < and >, which Slack reads even with mrkdwn off.
-    return encode(
-        {
-            "text": "".join([_escaped(text), *(_slack_link(link) for link in links)]),
-            "mrkdwn": False,
-            "parse": "none",
-            "link_names": False,
-            "unfurl_links": False,
-            "unfurl_media": False,
+def _cloudevent(batch: Sequence[News], style: Style) -> object:
+    if len(batch) > 1:
+        return {
+            "type": "io.runwake.v1.summary",
+            "specversion": "1.0",
+            "id": id_of(batch),
+            "source": "/runwake/notifier",
+            "time": max(news.time for news in batch),
+            "data": {"count": len(batch), "items": [_cloudevent([news], style) for news in batch]},
         }
-    )
+    [news] = batch
+    event = to_builtins(ChangeEvent.of(news) if isinstance(news, Change) else FindingEvent.of(news))
+    if links := links_of(news, style):
+        event["data"]["links"] = links
+    return event
 
 
-def _escaped(text: str) -> str:
-    return html.escape(text, quote=False)
+def _slack(batch: Sequence[News], style: Style) -> object:
+    message = message_of(batch, style)
+    # Mentions and labelled links need < and >, which Slack reads even with mrkdwn off.
+    lines = [html.escape(line, quote=False) for line in message.lines()]
+    lines += [
+        f"<{html.escape(url, quote=False).replace('|', '%7C')}|{html.escape(name, quote=False)}>"
+        for name, url in ((link.name, link.url) for link in message.links)
+    ]
+    return {
+        "text": "\n".join(_fitting(lines, SLACK_CHARACTERS, lambda line: len(line) + 1)),
+        "mrkdwn": False,
+        "parse": "none",
+        "link_names": False,
+        "unfurl_links": False,
+        "unfurl_media": False,
+    }
 
 
-def _slack_link(link: Link) -> str:
-    return f"\n<{_escaped(link.url).replace('|', '%7C')}|{_escaped(link.name)}>"
+def _teams(batch: Sequence[News], style: Style) -> object:
+    message = message_of(batch, style)
+    # Unlike a TextBlock, a TextRun is not read as Markdown.
+    runs = [{"type": "TextRun", "text": line} for line in message.lines()]
+    runs[0]["weight"] = "Bolder"
+    parts: list[Any] = [{"type": "RichTextBlock", "inlines": [run]} for run in runs]
+    parts += [
+        {"type": "Action.OpenUrl", "title": link.name, "url": link.url}
+        for link in message.links[:TEAMS_BUTTONS]
+    ]
+    parts = list(_fitting(parts, TEAMS_BYTES, lambda part: len(encode(part).decode().encode("utf-16"))))
+    card = {
+        "type": "AdaptiveCard",
+        "version": "1.4",
+        "body": [part for part in parts if "inlines" in part],
+        "actions": [part for part in parts if "url" in part],
+    }
+    attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
+    return {"type": "message", "attachments": [attachment]}
 
 
-def _headline(change: Change) -> str:
-    run = f"{change.namespace}/{change.run_name}"
-    who = {
-        "run": f"Run {run}",
-        "task": f"Task {change.task_name} of {run}",
-        "pod": f"Pod {change.pod} of {run}",
-    }[change.subject]
-    return " ".join(f"[{change.cluster}] {who} {_happening(change)}".split())
+def _fitting(parts: Iterable[Any], room: int, size_of: Callable[[Any], int]) -> Iterator[Any]:
+    for part in parts:
+        if (size := size_of(part)) <= room:
+            room -= size
+            yield part
 
 
-def _happening(change: Change) -> str:
-    if change.blocked and change.trigger in ("state", "blocked"):
-        detail = f" ({change.blocked.detail})" if change.blocked.detail else ""
-        return f"is blocked: {change.blocked.cause}{detail}"
-    if change.trigger == "deleted" and change.subject == "run":
-        return f"was deleted ({change.state})"
-    if change.trigger in HAPPENINGS:
-        return f"{HAPPENINGS[change.trigger]} ({change.state})"
-    reason = f": {change.reason}" if change.reason else ""
-    if change.state not in OUTCOMES:
-        return f"is {change.state}{reason}"
-    verb = change.state if change.state in ("succeeded", "failed") else f"was {change.state}"
-    return f"{verb}{reason}{'' if change.final else ' (not final)'}"
+def _alerts(batch: Sequence[News], style: Style) -> object:
+    return [_alert(news, style) for news in batch]
 
 
-FormatName = Literal["cloudevents", "slack"]
+def _alert(news: News, style: Style) -> object:
+    """An alert is known by its labels, so those of a finding must be the same when it clears."""
+    message, now = message_of([news], style), datetime.now(UTC)
+    if isinstance(news, Change):
+        own = {"alertname": f"Runwake{news.subject.title()}{news.state.title()}"}
+        own |= {"name": news.run_name, "run_uid": news.run_uid, "task": news.task_name or ""}
+        own["cause"] = (news.cause and news.cause.reason) or news.reason or ""
+        began, ends = news.time, now + OUTCOME_FIRES
+    else:
+        own = {"alertname": f"Runwake{news.kind.title().replace('_', '')}"}
+        own |= {"name": news.name, "finding": news.finding_id, "cause": news.cause or ""}
+        began, ends = news.since, now + FINDING_FIRES * (news.status == "raised")
+    labels = {re.sub(r"\W|^(?=\d)", "_", key): value for key, value in message.labels.items()}
+    place = {"cluster": news.cluster, "namespace": news.namespace, "pipeline": news.pipeline}
+    headline, *details = message.lines()
+    details += [f"{link.name}: {link.url}" for link in message.links]
+    return {
+        "labels": {key: value for key, value in (labels | place | own).items() if value},
+        "annotations": {"summary": headline, "description": "\n".join(details)},
+        "startsAt": min(began, now),
+        "endsAt": ends,
+        **{"generatorURL": link.url for link in message.links[:1]},
+    }
+
+
+FormatName = Literal["cloudevents", "slack", "teams", "alertmanager"]
 FORMATS: dict[FormatName, Format] = {
     "cloudevents": Format("application/cloudevents+json; charset=utf-8", _cloudevent),
-    "slack": Format("application/json; charset=utf-8", _slack),
+    "slack": Format(JSON, _slack),
+    "teams": Format(JSON, _teams),
+    "alertmanager": Format(JSON, _alerts),
 }

@@ -1,59 +1,111 @@
-"""The notifier moves past a change only when it is posted, unwanted or recorded as given up."""
+"""Each route is a consumer group of its own, so one that waits for its webhook holds up no other.
 
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+A route moves past some news only when it is posted, unwanted or recorded as given up.
+"""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from typing import Literal
 
 import aiohttp
+from prometheus_client import CollectorRegistry, Counter, ProcessCollector
 
-from runwake.notifier.filters import Filters
+from runwake.consumer.decoding import decode_change, decode_finding
+from runwake.consumer.delivery import deliver
+from runwake.consumer.subscription import Settings, Subscription
+from runwake.notifier.filters import News
+from runwake.notifier.formats import id_of
+from runwake.notifier.routes import Route
+from runwake.notifier.storms import Pacer
 from runwake.notifier.undelivered import UndeliveredTopic, undelivered_topic
 from runwake.notifier.webhook import NotDeliveredError, Poster, Webhook
 from runwake_runtime.health import Readiness
 from runwake_runtime.kafka.client import Kafka
 from runwake_runtime.kafka.topics import ensure_topics
-from runwake_runtime.lifecycle import at_start, outlast_outages
+from runwake_runtime.lifecycle import at_start, first_to_end, outlast_outages
 from runwake_runtime.logs import log
-from runwake_schemas import Change
+from runwake_runtime.serving import health_app, serving
+
+Feed = Literal["changes", "findings"]
+DECODERS: dict[Feed, Callable[[bytes], News]] = {
+    "changes": decode_change,
+    "findings": decode_finding,
+}
+
+REGISTRY = CollectorRegistry()
+ProcessCollector(registry=REGISTRY)
+NEWS = Counter(
+    "runwake_notifier_news", "Changes and findings.", ["group", "result"], registry=REGISTRY
+)
 
 
 async def run_notifier(
-    kafka: Kafka, group: str, feed: AsyncGenerator[Change, None], filters: Filters, webhook: Webhook
+    kafka: Kafka, routes: Sequence[Route], settings: Settings, listener: socket.socket | None
 ) -> None:
-    record, topic = UndeliveredTopic(kafka, group), undelivered_topic(kafka)
+    await at_start(lambda: ensure_topics(kafka, undelivered_topic(kafka)))
+    async with AsyncExitStack() as stack:
+        if listener:
+            await stack.enter_async_context(serving(health_app(Readiness(), REGISTRY), listener))
+        log.info("notifier started", routes=len(routes))
+        await first_to_end(*(_follow_route(kafka, route, settings) for route in routes))
 
-    async def give_up(change: Change, cause: str) -> None:
+
+async def _follow_route(kafka: Kafka, route: Route, settings: Settings) -> None:
+    record, one_writer = UndeliveredTopic(kafka, route.group), asyncio.Lock()
+    posted, given_up = (NEWS.labels(route.group, result) for result in ("posted", "given_up"))
+
+    async def give_up(batch: Sequence[News], cause: str) -> None:
         async def note() -> None:
-            await ensure_topics(kafka, topic)
-            await record.add(change, cause)
+            await ensure_topics(kafka, undelivered_topic(kafka))
+            await record.add(batch, cause)
 
-        await outlast_outages("the record of undelivered changes", note, Readiness())
-        log.error("gave up; see --list-undelivered", change=change.id, cause=cause)
+        async with one_writer:
+            await outlast_outages("the record of undelivered news", note, Readiness())
+        given_up.inc(len(batch))
+        log.error(
+            "gave up; see --list-undelivered", group=route.group, change=id_of(batch), cause=cause
+        )
 
-    await at_start(lambda: ensure_topics(kafka, topic))
-    log.info("notifier started", group=group, format=webhook.format)
-    async with _poster(webhook) as poster, aclosing(feed):
-        async for change in feed:
-            if filters.wants(change):
+    async def follow(feed: Feed, poster: Poster) -> None:
+        def wanted(value: bytes) -> News | None:
+            news = DECODERS[feed](value)
+            return news if route.filters.wants(news) else None
+
+        subscription = Subscription.to(feed, route.group, **settings)
+        batches = deliver(subscription, Pacer(wanted, route.per_minute).take)
+        async with aclosing(batches):
+            async for batch in batches:
                 try:
-                    await poster.post(change)
-                    log.debug("posted", change=change.id)
+                    await poster.post(*batch)
                 except NotDeliveredError as error:
-                    await give_up(change, str(error))
+                    await give_up(batch, str(error))
+                else:
+                    posted.inc(len(batch))
+                    log.debug("posted", group=route.group, change=id_of(batch))
+
+    is_wanted = {"changes": route.filters.wants_changes, "findings": route.filters.finding}
+    async with _poster(route.webhook) as poster:
+        await first_to_end(*(follow(feed, poster) for feed in DECODERS if is_wanted[feed]))
 
 
-async def resend_undelivered(record: UndeliveredTopic, webhook: Webhook) -> tuple[int, int]:
+async def resend_undelivered(kafka: Kafka, routes: Sequence[Route]) -> tuple[int, int]:
     """Returns how many were delivered now, and how many are left."""
-    entries, delivered = await record.read(), 0
-    async with _poster(webhook) as poster:
-        for entry in entries:
-            try:
-                await poster.post(entry.change)
-            except NotDeliveredError as error:
-                log.error("still not delivered", change=entry.change.id, cause=str(error))
-            else:
-                await record.remove(entry.change)
-                delivered += 1
-    return delivered, len(entries) - delivered
+    delivered = left = 0
+    for route in routes:
+        record = UndeliveredTopic(kafka, route.group)
+        async with _poster(route.webhook) as poster:
+            for news in [entry.news for entry in await record.read()]:
+                try:
+                    await poster.post(news)
+                except NotDeliveredError as error:
+                    log.error("still not delivered", change=news.id, cause=str(error))
+                    left += 1
+                else:
+                    await record.remove(news)
+                    delivered += 1
+    return delivered, left
 
 
 @asynccontextmanager

@@ -1,20 +1,31 @@
 """What a notifier gave up on, kept in a compacted topic until it has been sent again."""
 
+import asyncio
 import contextlib
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 import msgspec
 
+from runwake.notifier.filters import News
 from runwake_runtime.kafka.client import REQUEST_SECONDS, Kafka, transaction
 from runwake_runtime.kafka.ranges import offset_ranges, read_ranges
 from runwake_runtime.kafka.topics import Topic, is_missing
-from runwake_schemas import Change, encode
+from runwake_schemas import Change, FindingChange, encode
 
 
-class Undelivered(msgspec.Struct):
+class Undelivered(msgspec.Struct, omit_defaults=True):
     given_up_at: datetime
     cause: str
-    change: Change
+    change: Change | None = None
+    finding: FindingChange | None = None
+    group: str | None = None
+
+    @property
+    def news(self) -> News:
+        found = self.change or self.finding
+        assert found
+        return found
 
 
 def undelivered_topic(kafka: Kafka) -> Topic:
@@ -22,17 +33,21 @@ def undelivered_topic(kafka: Kafka) -> Topic:
 
 
 class UndeliveredTopic:
-    """One notifier group's part of the topic. A change is in it at most once."""
+    """One notifier group's part of the topic. Each piece of news is in it at most once."""
 
     def __init__(self, kafka: Kafka, group: str) -> None:
         self._kafka, self._group = kafka, group
         self._topic = undelivered_topic(kafka)
 
-    async def add(self, change: Change, cause: str) -> None:
-        await self._write(change, encode(Undelivered(datetime.now(UTC), cause, change)))
+    async def add(self, batch: Sequence[News], cause: str) -> None:
+        def entry(news: News) -> bytes:
+            parts = (news, None) if isinstance(news, Change) else (None, news)
+            return encode(Undelivered(datetime.now(UTC), cause, *parts, self._group))
 
-    async def remove(self, change: Change) -> None:
-        await self._write(change, None)
+        await self._write({news.id: entry(news) for news in batch})
+
+    async def remove(self, news: News) -> None:
+        await self._write({news.id: None})
 
     async def read(self) -> list[Undelivered]:
         """In the order in which they were given up."""
@@ -48,13 +63,16 @@ class UndeliveredTopic:
                 elif (record.key or b"").startswith(prefix):
                     with contextlib.suppress(ValueError):
                         entries[record.key] = msgspec.json.decode(record.value, type=Undelivered)
-        return list(entries.values())
+        return [entry for entry in entries.values() if entry.change or entry.finding]
 
-    async def _write(self, change: Change, value: bytes | None) -> None:
+    async def _write(self, values: Mapping[str, bytes | None]) -> None:
         # A producer for each write: they are rare, and the group's replicas share its id.
-        key = f"{self._group}/{change.id}".encode()
         async with (
             self._kafka.producer(f"notify.{self._group}") as producer,
             transaction(producer, REQUEST_SECONDS),
         ):
-            await producer.send_and_wait(self._topic.name, value, key, partition=0)
+            sent = [
+                await producer.send(self._topic.name, value, f"{self._group}/{key}".encode(), 0)
+                for key, value in values.items()
+            ]
+            await asyncio.gather(*sent)

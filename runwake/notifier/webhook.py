@@ -1,4 +1,4 @@
-"""Posts one change, signed, until it is accepted or time is up. No message here holds the URL."""
+"""Posts some news, signed, until it is accepted or time is up. No message here holds the URL."""
 
 import asyncio
 import base64
@@ -6,6 +6,8 @@ import contextlib
 import hmac
 import os
 import time
+from collections.abc import Sequence
+from pathlib import Path
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 
@@ -13,11 +15,12 @@ import aiohttp
 import tenacity
 from yarl import URL
 
-from runwake.notifier.formats import FORMATS, FormatName, links_of
+from runwake.notifier.filters import News
+from runwake.notifier.formats import FORMATS, FormatName, id_of
+from runwake.notifier.messages import Style
 from runwake_runtime.errors import UserError
-from runwake_runtime.links import NO_LINKS, Links
 from runwake_runtime.logs import log
-from runwake_schemas import Change
+from runwake_runtime.secret import read_secret_file
 
 REQUEST_SECONDS = 15
 LONGEST_BACKOFF_SECONDS = 60
@@ -38,7 +41,7 @@ class Webhook:
     url: str = field(repr=False)
     key: bytes | None = field(default=None, repr=False)
     format: FormatName = "cloudevents"
-    links: Links = NO_LINKS
+    style: Style = field(default_factory=Style)
     give_up_seconds: float = 3600
 
     def __post_init__(self) -> None:
@@ -49,6 +52,18 @@ class Webhook:
             valid = False
         if not valid:
             raise UserError("the webhook's URL must be one http:// or https:// address")
+
+
+def secret_from(name: str, given: str | None, file: Path | None) -> str | None:
+    """No message names the file, in case the secret itself was given in its place."""
+    if file is None:
+        return (given or "").strip() or None
+    if given:
+        raise UserError(f"the {name} is given both directly and as a file; keep one")
+    try:
+        return read_secret_file(file)
+    except ValueError as error:
+        raise UserError(f"can't read the {name} file: {error}") from None
 
 
 def signing_key(secret: str) -> bytes:
@@ -83,12 +98,12 @@ class Poster:
         # Retry-After holds for the next change too, if this one is given up.
         self._quiet_until = 0.0
 
-    async def post(self, change: Change) -> None:
-        """Raises NotDeliveredError with the last cause."""
+    async def post(self, *batch: News) -> None:
+        """As one request. Raises NotDeliveredError with the last cause."""
 
         def report(state: tenacity.RetryCallState) -> None:
             cause = state.outcome.exception() if state.outcome else None
-            log.warning("will try the webhook again", change=change.id, cause=str(cause))
+            log.warning("will try the webhook again", change=id_of(batch), cause=str(cause))
 
         async for attempt in tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception_type(_NotYetError),
@@ -100,20 +115,20 @@ class Poster:
         ):
             with attempt:
                 await asyncio.sleep(max(0, self._quiet_until - time.monotonic()))
-                await self._post_once(change)
+                await self._post_once(batch)
 
-    async def _post_once(self, change: Change) -> None:
-        content_type, render = FORMATS[self._webhook.format]
-        body = render(change, links_of(change, self._webhook.links))
+    async def _post_once(self, batch: Sequence[News]) -> None:
+        its_format, message_id = FORMATS[self._webhook.format], id_of(batch)
+        body = its_format.render(batch, self._webhook.style)
         timestamp = str(int(time.time()))
         headers = {
-            "content-type": content_type,
+            "content-type": its_format.content_type,
             "user-agent": "runwake",
-            "webhook-id": change.id,
+            "webhook-id": message_id,
             "webhook-timestamp": timestamp,
         }
         if self._webhook.key:
-            headers["webhook-signature"] = signature(self._webhook.key, change.id, timestamp, body)
+            headers["webhook-signature"] = signature(self._webhook.key, message_id, timestamp, body)
         try:
             async with self._session.post(
                 self._webhook.url,

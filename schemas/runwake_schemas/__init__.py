@@ -1,6 +1,8 @@
 """The event contract: types and codec, with no I/O."""
 
-from runwake_schemas.changes import Change, ChangeEvent, Trigger
+from runwake_schemas.changes import Change, ChangeEvent, Explanation, Trigger
+from runwake_schemas.findings import FindingChange, FindingEvent, FindingKind
+from runwake_schemas.subjects import Timing
 from runwake_schemas.codec import HEADERS, UnreadableError, decode_event, encode
 from runwake_schemas.events import (
     CLUSTER_REPLACED,
@@ -93,6 +95,11 @@ __all__ = [
     "CalledScope",
     "Change",
     "ChangeEvent",
+    "Explanation",
+    "FindingChange",
+    "FindingEvent",
+    "FindingKind",
+    "Timing",
     "ClusterWarning",
     "Coverage",
     "CoverageEvent",

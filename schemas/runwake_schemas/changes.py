@@ -24,15 +24,27 @@ Trigger = Literal[
 ]
 
 
+class Explanation(Struct, kw_only=True, gc=False):
+    """Why a run ended as it did. Only `message` can hold what a container wrote."""
+
+    reason: str | None
+    summary: str
+    remedy: str | None = None
+    node: str | None = None
+    pod: str | None = None
+    message: str | None = None
+
+
 class Change(Struct, kw_only=True, gc=False):
     """A change to a run, to one of its tasks, or to a pod that belongs to no task.
 
     `trigger` says what happened; unless it is "state" or "reopened", `previous` equals
     `state`. `final` is true for an outcome that the engine will not retry or reject. A
     "confirmed" change only makes an outcome final, and is the one kind that is not kept as
-    history. `sequence` rises with each change of a run. `backfill` marks old news from a first
-    list, and `event_id` is the event that caused the change.
+    history. `sequence` rises with each change of a run. `backfill` marks old news, from a first
+    list or a restored backup, and `event_id` is the event that caused the change.
     `cached`, `repeats`, `started_at` and `finished_at` are a task's, and `labels` the run's.
+    Only on Kafka, a run's own change says whether it is `nested` in another, and has a `cause`.
     """
 
     id: str
@@ -64,6 +76,8 @@ class Change(Struct, kw_only=True, gc=False):
     finished_at: Time | None = None
     pipeline: str | None = None
     labels: dict[str, str] = {}
+    nested: bool = False
+    cause: Explanation | None = None
 
 
 class ChangeEvent(Struct, kw_only=True, tag_field="type", tag="io.runwake.v1.change"):

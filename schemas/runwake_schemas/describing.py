@@ -13,13 +13,15 @@ import msgspec
 from runwake_schemas.changes import ChangeEvent
 from runwake_schemas.codec import HEADERS
 from runwake_schemas.events import Event
+from runwake_schemas.findings import FindingEvent
 
 CONTENT_TYPE = dict(HEADERS)["content-type"].decode()
 TOPICS: dict[str, tuple[str, tuple[Any, ...]]] = {
     "events": ("The log of what the watchers saw.", get_args(Event)),
     "changes": ("Each actionable change once, in order within its run.", (ChangeEvent,)),
+    "findings": ("Each finding once when it is raised, and once when it clears.", (FindingEvent,)),
 }
-KEY = "The cluster's name, a slash and a uid: the run's, for whatever belongs to a run."
+KEY = "The cluster's name, a slash, and a finding's id or a uid: the run's, if there is a run."
 
 
 def documents() -> dict[str, bytes]:
@@ -27,6 +29,7 @@ def documents() -> dict[str, bytes]:
     return {
         "json/event.json": _json_schema(Event, "events"),
         "json/change.json": _json_schema(ChangeEvent, "changes"),
+        "json/finding.json": _json_schema(FindingEvent, "findings"),
         "asyncapi.yaml": msgspec.yaml.encode(_asyncapi()),
     }
 

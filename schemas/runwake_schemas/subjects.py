@@ -202,6 +202,23 @@ class Pod(Subject, kw_only=True):
     priority_class: Name | None = None
 
 
+class Timing(Struct, kw_only=True, frozen=True, omit_defaults=True):
+    """When a schedule should fire, and when its controller says that it last did.
+
+    With `seconds_first`, each of `crons` begins with a field for seconds. It skips or delays a
+    firing while `most_at_once` of its runs are open. A `conditional` one may skip any.
+    """
+
+    crons: tuple[Text, ...]
+    seconds_first: bool = False
+    zone: Name | None = None
+    starts_at: Time | None = None
+    ends_at: Time | None = None
+    most_at_once: Int32 | None = None
+    conditional: bool = False
+    fired_at: Time | None = None
+
+
 class Schedule(Subject, kw_only=True):
     """Something that starts runs. `when` is its cron expression or interval.
 
@@ -216,6 +233,7 @@ class Schedule(Subject, kw_only=True):
     created_at: Time | None = None
     deletion_requested_at: Time | None = None
     replaces: bool = False
+    timing: Timing | None = None
 
 
 class Volume(Subject, kw_only=True):

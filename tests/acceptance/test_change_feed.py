@@ -9,6 +9,7 @@ from functools import partial
 import pytest
 
 import runwake
+from runwake.consumer.decoding import decode_change
 from runwake.local.services import runwake_command
 from runwake.simulation import ArgoRun, Cluster, Schedule, create_claim
 from runwake.simulation.cluster import now
@@ -48,7 +49,7 @@ async def test_the_examples_run_beside_the_notifier_and_killed_ones_miss_nothing
     with Pipeline(stack) as pipeline, Receiver() as receiver:
         env = pipeline.env | {"RUNWAKE_NOTIFY_URL": receiver.url}
         consumer = example("outcomes.py"), env, tmp_path / "outcomes"
-        notifier = runwake_command("notify"), env, tmp_path / "notifier"
+        notifier = runwake_command("notify", "--start", "beginning"), env, tmp_path / "notifier"
         async with Cluster.connect(stack.kubeconfig) as cluster:
             await create_claim(cluster, pipeline.namespace, "data")
             await Schedule.cron_workflow(cluster, pipeline.namespace, "nightly")
@@ -69,7 +70,9 @@ async def test_the_examples_run_beside_the_notifier_and_killed_ones_miss_nothing
                     )
                     feed = Log(pipeline).records("changes")
                     due = {json.loads(record.value)["id"] for record in feed}
-                    await eventually_async(lambda: due <= {p.json["id"] for p in receiver.posts})
+                    sent = [decode_change(record.value) for record in feed]
+                    news = {change.id for change in sent if change.trigger != "confirmed"}
+                    await eventually_async(lambda: news <= {p.json["id"] for p in receiver.posts})
 
         assert sum(map(len, sent_by_run(feed).values())) == len(due)
         types = {

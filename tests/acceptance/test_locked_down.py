@@ -186,7 +186,7 @@ def test_an_audit_as_a_reader_behind_the_pooler_finds_no_difference(site):
 def test_a_notifier_records_what_it_could_not_deliver(site, tmp_path):
     # Nothing listens at this address.
     env = login(site, "notifier") | {"RUNWAKE_NOTIFY_URL": f"http://{site.broker.nowhere}/hook"}
-    flags = ["--give-up-after=0", "--subject=run", "--state=failed"]
+    flags = ["--start=beginning", "--give-up-after=0", "--subject=run", "--state=failed"]
     notifier = Service("notify", tmp_path, env, flags)
     notifier.launch()
     try:

@@ -12,6 +12,8 @@ from runwake.guard.manifests import chart_data
 from runwake.local import KubeError
 from runwake.local.control_plane import KUBERNETES
 from runwake_watcher.engines.contract import NAMESPACES
+from runwake.notifier.messages import Style
+from runwake.notifier.routes import read_routes
 from tests.support.chart import CHART, helm, pods_of, render
 from tests.support.programs import debian_program, run
 
@@ -131,6 +133,20 @@ def test_a_guard_gets_only_what_its_enabled_guards_need():
     assert hook["namespaceSelector"]["matchExpressions"][0]["values"] == ["a"]
 
 
+def test_the_notifier_gets_its_routes_and_no_right_in_the_cluster(tmp_path):
+    route = {"name": "ml", "match": {"label": "team=ml"}, "url_file": "ml", "format": "slack"}
+    objects = render(LEAST | {"notifier": {"enabled": True, "routes": [route], "secret": "hooks"}})
+    own = {each["kind"]: each for each in objects if "notifier" in each["metadata"]["name"]}
+    pod = own["Deployment"]["spec"]["template"]["spec"]
+
+    assert not any("Role" in kind for kind in own)
+    assert (pod["containers"][0]["args"], pod["automountServiceAccountToken"]) == (["notify"], False)
+    (tmp_path / "routes.yaml").write_text(own["ConfigMap"]["data"]["routes.yaml"])
+    (tmp_path / "ml").write_text("https://hooks.invalid/ml")
+    [read] = read_routes(tmp_path / "routes.yaml", "notify", Style(), 1)
+    assert read.webhook.url == "https://hooks.invalid/ml"
+
+
 def test_a_watcher_of_some_namespaces_needs_nothing_cluster_wide():
     objects = render(LEAST | {"watcher": {"namespaces": ["a", "b"]}})
     assert {each["metadata"].get("namespace") for each in objects} == {"runwake", "a", "b"}
@@ -197,7 +213,7 @@ def test_each_alert_fires_on_its_cause_and_none_on_a_healthy_pipeline(promtool, 
         "RunwakeFeedDelayed": {"runwake_processor_unsent_seconds{}": "0+60x40"},
         "RunwakeUnreadableRecords": {"runwake_processor_unreadable_records_total{}": "0x25 1x15"},
         "RunwakeBugs": {'runwake_bugs_total{part="ingestion"}': "_x25 1x15"},
-        "RunwakeFindings": {'runwake_findings{kind="stuck"}': "1x40"},
+        "RunwakeFindings": {'runwake_active_findings{kind="stuck",run_namespace="ml"}': "1x40"},
     }
     assert {rule["alert"] for group in groups for rule in group["rules"]} == set(causes) - {None}
 

@@ -80,10 +80,11 @@ def test_it_posts_signed_cloudevents_and_what_it_gave_up_on_can_be_listed_and_re
         "RUNWAKE_TOPIC_PREFIX": topic_prefix,
         "RUNWAKE_NOTIFY_URL_FILE": str(tmp_path / "url"),
         "RUNWAKE_NOTIFY_SECRET": SECRET,
+        "RUNWAKE_NOTIFY_START": "beginning",
         "RUNWAKE_LOG_LEVEL": "debug",
         "no_proxy": "*",
     }
-    command = runwake_command("notify", "--namespace", "ml", "--give-up-after", "1")
+    command = runwake_command("notify", "--namespace", "ml,ai", "--give-up-after", "1")
     with program(command, env, tmp_path / "log") as notifier:
         eventually(lambda: len(receiver.accepted()) == 2, timeout=90)
         notifier.terminate()

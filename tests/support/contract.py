@@ -18,7 +18,7 @@ def validator(name):
 
 
 def check_record(name, headers, key, value):
-    """`name` is "event" or "change". Returns the SDK's reading."""
+    """`name` is "event", "change" or "finding". Returns the SDK's reading."""
     document = json.loads(value)
     validator(name).validate(document)
     event = from_kafka_event(KafkaMessage(dict(headers), key, value))

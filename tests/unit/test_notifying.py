@@ -10,16 +10,28 @@ from typer.testing import CliRunner
 from runwake.cli import app
 from runwake.consumer.wakeup_rules import is_worth_waking
 from runwake.notifier.filters import Filters
-from runwake.notifier.formats import FORMATS, links_of
+from runwake.notifier.formats import FORMATS
+from runwake.notifier.messages import Style
 from runwake.notifier.webhook import retry_after
 from runwake_runtime import logs
 from runwake_runtime.errors import UserError
 from runwake_runtime.links import Links
-from runwake_schemas import Blocked
+from runwake_runtime.selectors import parse_selector
+from runwake_schemas import Blocked, Explanation
 from tests.support.feed import a_change
 
 OPEN = {"subject": "task", "task_name": "fit", "state": "pending", "final": False}
 MAY_BE_RETRIED = OPEN | {"state": "failed"}
+AGAIN = {"previous": "succeeded"}
+FAILED = {
+    "state": "failed",
+    "reason": "error",
+    "message": "Error: own words",
+    "labels": {"team": "vision", "hash": "f00"},
+    "cause": Explanation(
+        reason="out_of_memory", summary="It ran out.", remedy="Give more.", message="own words"
+    ),
+}
 
 
 @pytest.mark.parametrize(
@@ -41,6 +53,18 @@ MAY_BE_RETRIED = OPEN | {"state": "failed"}
         ({"cluster": ["west"]}, {}, False),
         ({"engine": ["flyte"]}, {}, False),
         ({"trigger": ["blocked"]}, {}, False),
+        ({}, AGAIN | {"trigger": "deleted"}, False),
+        ({"trigger": ["deleted"]}, AGAIN | {"trigger": "deleted"}, True),
+        ({}, AGAIN | {"trigger": "repeat"}, True),
+        ({"state": ["succeeded"]}, AGAIN | {"trigger": "repeat"}, False),
+        ({}, AGAIN | {"trigger": "confirmed"}, False),
+        ({"final_only": True}, AGAIN | {"trigger": "confirmed"}, True),
+        ({}, {"trigger": "confirmed", "previous": "failed", "state": "failed"}, True),
+        ({"top": True}, {"nested": True}, False),
+        ({"cause": ["out_of_memory"]}, FAILED, True),
+        ({"cause": ["error"]}, FAILED, False),
+        ({"label": parse_selector(["team in (a,vision),!x"])}, FAILED, True),
+        ({"label": parse_selector(["team!=vision"])}, FAILED, False),
     ],
 )
 def test_filters(filters, fields, wanted):
@@ -88,8 +112,42 @@ def test_only_an_outcome_a_fatal_block_or_a_deletion_wakes_a_controller(fields, 
     ],
 )
 def test_slack_gets_a_sentence_in_which_a_clusters_text_stays_text(fields, text):
-    body = json.loads(FORMATS["slack"].render(a_change(**fields), []))
+    body = json.loads(FORMATS["slack"].render([a_change(**fields)], Style(container_text=True)))
     assert (body["text"], body["mrkdwn"], body["link_names"]) == (text, False, False)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_is_enough_to_act_on_and_quotes_a_container_only_if_asked(name):
+    def body(**style):
+        page = Style(page_url="https://runs.example.com/", **style)
+        return FORMATS[name].render([a_change(**FAILED)], page).decode()
+
+    for part in ("train", "vision", "It ran out.", "Give more.", "com/?cluster=east&"):
+        assert part in body()
+    assert "own words" not in body()
+    assert "own words" in body(container_text=True)
+
+
+@pytest.mark.parametrize("count", [1, 500])
+@pytest.mark.parametrize("letter", ["&", "\U0001f600"])
+def test_the_longest_messages_stay_within_slacks_and_teams_limits(count, letter):
+    long = letter * 2000
+    links = Links.parse(f"L{n}=https://a.example.com/${{run}}" for n in range(20))
+    batch = [
+        a_change(
+            n,
+            state="failed",
+            run_name=long[:253],
+            labels={"team": long},
+            cause=Explanation(reason=f"r{n % 50}", summary=long, remedy=long, message=long),
+        )
+        for n in range(count)
+    ]
+    style = Style(links=links, container_text=True)
+    assert 0 < len(json.loads(FORMATS["slack"].render(batch, style))["text"]) <= 4000
+    card = FORMATS["teams"].render(batch, style)
+    assert max(len(card), len(card.decode().encode("utf-16"))) < 28_000
+    assert b"TextRun" in card
 
 
 def test_a_message_has_the_links_of_its_run_and_its_pod():
@@ -97,7 +155,7 @@ def test_a_message_has_the_links_of_its_run_and_its_pod():
         ["Run=https://a.example.com/${run}\nLogs=https://b.example.com/?p=${pod}&x"]
     )
     change = a_change(pod="p|>")
-    text = json.loads(FORMATS["slack"].render(change, links_of(change, links)))["text"]
+    text = json.loads(FORMATS["slack"].render([change], Style(links=links)))["text"]
     assert text.splitlines()[1:] == [
         "<https://a.example.com/train|Run>",
         "<https://b.example.com/?p=p%7C%3E&amp;x|Logs>",

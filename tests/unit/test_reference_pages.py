@@ -8,6 +8,7 @@ import yaml
 import runwake_processor.findings.gauge  # noqa: F401  It registers its metric.
 from runwake.acting.metrics import GUARD, RECONCILER
 from runwake.cli import app
+from runwake.notifier.service import REGISTRY as NOTIFIER
 from runwake_processor.metrics import REGISTRY as PROCESSOR
 from runwake_watcher.metrics import REGISTRY as WATCHER
 from tests.support.chart import CHART, ROOT, pods_of, render
@@ -45,7 +46,7 @@ def documented_settings():
 def metrics():
     return {
         family.name + "_total" * (family.type == "counter")
-        for registry in (WATCHER, PROCESSOR, GUARD, RECONCILER)
+        for registry in (WATCHER, PROCESSOR, GUARD, RECONCILER, NOTIFIER)
         for family in registry.collect()
         if family.name.startswith("runwake_")
     }

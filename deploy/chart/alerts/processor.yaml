@@ -57,7 +57,13 @@ groups:
         annotations: {summary: "runwake met an unexpected error ({{ $labels.part }})."}
 
       - alert: RunwakeFindings
-        expr: max by (namespace, job, kind) (runwake_findings{job=~".+",kind!="stale_cluster"}) > 0
+        expr: >-
+          max by (namespace, job, kind, run_cluster, run_namespace) (
+            runwake_active_findings{job=~".+",kind!="stale_cluster"}
+          ) > 0
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: "There are {{ $value }} findings of the kind {{ $labels.kind }}."}
+        annotations:
+          summary: >-
+            There are {{ $value }} findings of the kind {{ $labels.kind }} in
+            {{ $labels.run_cluster }}/{{ $labels.run_namespace }}.

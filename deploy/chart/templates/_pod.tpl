@@ -7,10 +7,13 @@
 {{- $serves := ne $command "migrate" -}}
 {{- $own := get $values (ternary $command "processor" $serves) -}}
 {{- $mappings := and (eq $command "watcher") $own.mappings -}}
+{{- $routes := and (eq $command "notifier") $own.routes -}}
 {{- $scheme := eq $command "guard" | ternary "HTTPS" "HTTP" -}}
 {{- $annotations := deepCopy $own.podAnnotations -}}
 {{- if $mappings }}
 {{- $_ := set $annotations "checksum/mappings" (toJson $mappings | sha256sum) }}
+{{- else if $routes }}
+{{- $_ := set $annotations "checksum/routes" (toJson $routes | sha256sum) }}
 {{- end -}}
 metadata:
   labels:
@@ -22,7 +25,7 @@ metadata:
 spec:
   {{- if $serves }}
   serviceAccountName: {{ include "runwake.account" . }}
-  automountServiceAccountToken: {{ or (ne $command "processor") $values.processor.auth.kubernetes }}
+  automountServiceAccountToken: {{ eq $command "processor" | ternary $values.processor.auth.kubernetes (ne $command "notifier") }}
   topologySpreadConstraints:
     - maxSkew: 1
       topologyKey: kubernetes.io/hostname
@@ -54,7 +57,7 @@ spec:
       image: "{{ required "set image.repository to where you pushed the image" $values.image.repository }}:{{ $values.image.tag | default $root.Chart.AppVersion }}"
       imagePullPolicy: {{ $values.image.pullPolicy }}
       args:
-        {{- range eq $command "reconciler" | ternary (list "reconcile" "kubeflow") (list $command) }}
+        {{- range get (dict "reconciler" (list "reconcile" "kubeflow") "notifier" (list "notify")) $command | default (list $command) }}
         - {{ . }}
         {{- end }}
         {{- if and (not $serves) $values.database.migration.grantTo }}
@@ -80,6 +83,8 @@ spec:
         - {name: secrets, mountPath: /etc/runwake/secrets, readOnly: true}
         {{- if $mappings }}
         - {name: mappings, mountPath: /etc/runwake/mappings, readOnly: true}
+        {{- else if $routes }}
+        - {name: routes, mountPath: /etc/runwake/routes, readOnly: true}
         {{- end }}
         {{- with $own.extraVolumeMounts }}
         {{- toYaml . | nindent 8 }}
@@ -88,6 +93,14 @@ spec:
     {{- include "runwake.volumes" . | nindent 4 }}
     {{- if $mappings }}
     - {name: mappings, configMap: {name: {{ include "runwake.name" . }}}}
+    {{- else if $routes }}
+    - name: routes
+      projected:
+        sources:
+          - configMap: {name: {{ include "runwake.name" . }}}
+          {{- with $own.secret }}
+          - secret: {name: {{ quote . }}}
+          {{- end }}
     {{- end }}
     {{- with $own.extraVolumes }}
     {{- toYaml . | nindent 4 }}

@@ -58,6 +58,16 @@
   "RUNWAKE_RECONCILE_INTERVAL" $reconciler.interval
   "RUNWAKE_RECONCILE_MAX_PER_SWEEP" (int $reconciler.maxPerSweep | toString)
 ) -}}
+{{- else if eq $command "notifier" -}}
+{{- if not $values.notifier.routes -}}
+{{- fail "set notifier.routes" -}}
+{{- end -}}
+{{- $plain = merge (omit $plain "RUNWAKE_LISTEN") (dict
+  "RUNWAKE_NOTIFY_LISTEN" ":8080"
+  "RUNWAKE_NOTIFY_ROUTES" "/etc/runwake/routes/routes.yaml"
+  "RUNWAKE_NOTIFY_PAGE_URL" $values.notifier.pageUrl
+  "RUNWAKE_LINKS" (join "\n" $values.processor.links)
+) -}}
 {{- else if eq $command "watcher" -}}
 {{- $plain = merge $plain (dict
   "RUNWAKE_SELECTOR" $values.watcher.selector

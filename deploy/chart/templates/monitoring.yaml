@@ -1,5 +1,5 @@
 {{- $monitoring := .Values.monitoring }}
-{{- range $service := list "watcher" "processor" "guard" "reconciler" }}
+{{- range $service := list "watcher" "processor" "guard" "reconciler" "notifier" }}
 {{- $this := list $ $service }}
 {{- if (get $.Values $service).enabled }}
 {{- if $monitoring.serviceMonitor.enabled }}

@@ -1,7 +1,7 @@
-{{- if not (or .Values.watcher.enabled .Values.processor.enabled .Values.guard.enabled .Values.reconciler.enabled) }}
-{{- fail "enable the watcher, the processor, the guard or the reconciler" }}
+{{- if not (or .Values.watcher.enabled .Values.processor.enabled .Values.guard.enabled .Values.reconciler.enabled .Values.notifier.enabled) }}
+{{- fail "enable the watcher, the processor, the guard, the reconciler or the notifier" }}
 {{- end }}
-{{- range $service := list "watcher" "processor" "guard" "reconciler" }}
+{{- range $service := list "watcher" "processor" "guard" "reconciler" "notifier" }}
 {{- $own := get $.Values $service }}
 {{- $this := list $ $service }}
 {{- if $own.enabled }}
@@ -67,4 +67,13 @@ metadata:
   {{- include "runwake.metadata" (list $ "watcher") | nindent 2 }}
 data:
   {{- toYaml .Values.watcher.mappings | nindent 2 }}
+{{- end }}
+{{- if .Values.notifier.enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "runwake.metadata" (list $ "notifier") | nindent 2 }}
+data:
+  routes.yaml: {{ dict "routes" .Values.notifier.routes | toYaml | quote }}
 {{- end }}

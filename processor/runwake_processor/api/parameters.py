@@ -9,6 +9,7 @@ from litestar.exceptions import ValidationException
 from litestar.params import QueryParameter
 
 from runwake_processor.query.paging import Paging
+from runwake_runtime.selectors import parse_selector
 from runwake_runtime.times import parse_time
 
 LARGEST_PAGE = 1000
@@ -24,15 +25,6 @@ Deleted = Annotated[bool | None, QueryParameter(description="Whether the object 
 States = Annotated[
     list[str] | None, QueryParameter(name="state", description="Repeat it, or separate by commas.")
 ]
-
-_REQUIREMENT = re.compile(
-    r"""\s*(?: !\s*(?P<absent>[\w./-]+)
-             | (?P<key>[\w./-]+)
-               (?: \s*(?P<sign>==|!=|=)\s*(?P<value>[\w.-]*)
-                 | \s+(?P<word>in|notin)\s*\((?P<values>[\w.,\s-]*)\) )?
-        )\s*(?:,|\Z)""",
-    re.VERBOSE | re.ASCII,
-)
 
 
 def time_from(text: str | None) -> datetime | None:
@@ -51,24 +43,14 @@ def label_test(selectors: list[str] | None) -> tuple[str | None, list[str] | Non
 
     Also returns the keys that only have to exist, which an index can't tell from the predicate.
     """
-    selector = ",".join(filter(str.strip, selectors or ()))
-    tests, keys, position = [], [], 0
-    while position < len(selector):
-        found = _REQUIREMENT.match(selector, position)
-        if found is None:
-            raise ValidationException(
-                f"label {selector!r} is not a selector such as team=a,tier!=b,env in (c,d),!e"
-            )
-        position = found.end()
-        label = f"$.{json.dumps(found['absent'] or found['key'])}"
-        test = f"exists({label})"
-        if found["sign"] or found["word"]:
-            values = (found["value"] or found["values"] or "").split(",")
-            test = " || ".join(f"{label} == {json.dumps(value.strip())}" for value in values)
-        elif found["key"]:
-            keys.append(found["key"])
-        negated = found["absent"] or found["sign"] == "!=" or found["word"] == "notin"
-        tests.append(f"!({test})" if negated else f"({test})")
+    tests, keys = [], []
+    for each in parse_selector(selectors or ()):
+        label = f"$.{json.dumps(each.key)}"
+        equalities = [f"{label} == {json.dumps(value)}" for value in each.values]
+        test = " || ".join(equalities) or f"exists({label})"
+        if not (each.values or each.negated):
+            keys.append(each.key)
+        tests.append(f"!({test})" if each.negated else f"({test})")
     return " && ".join(tests) or None, keys or None
 
 

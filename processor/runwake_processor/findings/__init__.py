@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from runwake_processor.findings import claims, clusters, pods, repeats, runs
+from runwake_processor.findings import claims, clusters, nodes, overdue, pods, repeats, runs, schedules
 from runwake_processor.findings.inquiry import Inquiry
-from runwake_processor.findings.model import KINDS, Finding, Kind
+from runwake_processor.findings.model import KINDS, Finding
 
-__all__ = ["KINDS", "Finding", "Inquiry", "Kind", "find"]
+__all__ = ["KINDS", "Finding", "Inquiry", "find"]
 
 RULES = [
     (clusters.stale_clusters, {"stale_cluster"}),
@@ -17,6 +17,9 @@ RULES = [
     (runs.refused_runs, {"stuck"}),
     (runs.podless_runs, {"stuck"}),
     (runs.lingering_runs, {"stuck"}),
+    (nodes.bad_nodes, {"bad_node"}),
+    (schedules.missed_schedules, {"missed_schedule"}),
+    (overdue.overdue_runs, {"overdue"}),
     (repeats.repeated_work, {"repeated_work"}),
     (pods.leaked_pods, {"leaked_pod"}),
 ]

@@ -55,6 +55,13 @@ class Inquiry:
         in_sight = {place for place in places if self.sees(PODS, *place)}
         return [dict(row) for row in rows if (row["cluster"], row["namespace"]) in in_sight]
 
+    def current_until(self, cluster: str) -> datetime | None:
+        """Up to when the whole record of the cluster is known to be true. None if it is stale."""
+        report = self.reports.get(cluster)
+        if report is None or report.retired or (seen := observe(report, self.now)).stale:
+            return None
+        return min(seen.observed_at or self.now, self.now)
+
     def sees(self, resource: str, cluster: str, namespace: str) -> bool:
         """Whether the record of this resource is current there. Other resources do not count."""
         report = self.reports.get(cluster)

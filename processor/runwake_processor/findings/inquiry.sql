@@ -5,7 +5,8 @@
         created_at AS run_created_at, finished_at AS run_finished_at,
         deletion_requested_at AS run_deletion_requested_at, deleted_at AS run_deleted_at,
         coalesce(top_uid, uid) AS top_run_uid, reason AS run_reason, message AS run_message,
-        updated_at AS run_updated_at, refusal, queued, partial, task_counts
+        updated_at AS run_updated_at, refusal, queued, partial, task_counts, pipeline,
+        started_at AS run_started_at
     FROM $schema.runs
     WHERE untracked IS NULL AND $visible(runs)
         AND (:cluster::text IS NULL OR cluster = :cluster)
@@ -222,3 +223,81 @@ CROSS JOIN LATERAL (
     WHERE (run_uid, cluster, namespace) = (found.run_uid, found.cluster, found.namespace)
 ) AS own
 WHERE claim_uid IS NULL OR went_at IS NOT NULL OR claim_untracked IS NOT NULL
+
+-- name: armed_schedules
+-- Those that should fire. A run that one owns is a firing too, whatever its status says.
+SELECT uid, cluster, namespace, name, engine, kind, message, timing, greatest(armed_at, (
+    SELECT max(created_at) FROM $schema.runs
+    WHERE owner_uid = schedules.uid AND cluster = schedules.cluster
+        AND namespace = schedules.namespace
+)) AS quiet_since
+FROM $schema.schedules
+WHERE armed_at < :time AND num_nonnulls(deleted_at, deletion_requested_at, untracked) = 0
+    AND $visible(schedules) AND (:cluster::text IS NULL OR cluster = :cluster)
+    AND (:namespace::text IS NULL OR namespace = :namespace)
+
+-- name: schedule_runs
+-- A schedule's newest runs.
+SELECT uid, name, finished_at FROM $schema.runs
+WHERE owner_uid = :uid AND cluster = :cluster AND namespace = :namespace AND $visible(runs)
+ORDER BY created_at DESC LIMIT 100
+
+-- name: long_runs
+-- Top runs that have been running since before :time, with what their pipeline's successes took.
+WITH running AS (
+    SELECT * FROM $include(run)
+    WHERE run_state = 'running' AND run_started_at < :time AND top_run_uid = run_uid
+        AND run_deleted_at IS NULL AND run_deletion_requested_at IS NULL
+)
+SELECT running.*, successes, usual_seconds, longest_seconds
+FROM (SELECT DISTINCT cluster, namespace, pipeline FROM running) AS wanted
+CROSS JOIN LATERAL (
+    SELECT count(*) AS successes, max(seconds) AS longest_seconds,
+        percentile_disc(0.5) WITHIN GROUP (ORDER BY seconds) AS usual_seconds
+    FROM (
+        SELECT $schema.seconds_between(coalesce(started_at, created_at), finished_at) AS seconds
+        FROM $schema.runs
+        WHERE pipeline = wanted.pipeline AND cluster = wanted.cluster
+            AND namespace = wanted.namespace AND state = 'succeeded' AND end_timing IS NULL
+            AND $visible(runs)
+        ORDER BY created_at DESC LIMIT 50
+    ) AS earlier
+    OFFSET 0
+) AS past
+JOIN running USING (cluster, namespace, pipeline)
+WHERE successes >= :fewest
+
+-- name: node_outcomes
+-- How the tasks of the newest runs fared on each node since :time. A task that fails again and
+-- again on one node counts once. Without a node that failed :fewest, there are no rows.
+WITH outcome AS (
+    SELECT run.cluster, node, run.namespace || '/' || coalesce(pipeline, '') AS pipeline,
+        count(*) AS tasks, count(failed_at) AS failed,
+        min(failed_at) AS first_at, max(failed_at) AS last_at
+    FROM (
+        SELECT uid, cluster, namespace, pipeline FROM $schema.runs
+        WHERE $visible(runs) AND (:cluster::text IS NULL OR cluster = :cluster)
+            AND created_at > :time::timestamptz - interval '1 day'
+        ORDER BY created_at DESC LIMIT :runs
+    ) AS run
+    CROSS JOIN LATERAL (
+        SELECT node, max(finished_at) FILTER (WHERE state = 'failed') AS failed_at FROM (
+            SELECT node, task_id, state, finished_at FROM $schema.pods
+            WHERE (run_uid, cluster) = (run.uid, run.cluster) LIMIT :pods
+        ) AS pod
+        WHERE state IN ('succeeded', 'failed') AND node IS NOT NULL AND finished_at > :time
+        GROUP BY node, task_id
+    ) AS task
+    GROUP BY 1, 2, 3
+), suspect AS (
+    SELECT cluster, node FROM outcome GROUP BY 1, 2
+    HAVING sum(failed) >= :fewest AND sum(failed) >= :share::float * sum(tasks)
+)
+SELECT * FROM (
+    SELECT *, (sum(tasks) OVER alike - tasks)::integer AS peer_tasks,
+        (sum(failed) OVER alike - failed)::integer AS peer_failed
+    FROM outcome WHERE EXISTS (SELECT FROM suspect)
+    WINDOW alike AS (PARTITION BY cluster, pipeline)
+) AS compared
+JOIN suspect USING (cluster, node)
+ORDER BY cluster, node

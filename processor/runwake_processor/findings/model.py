@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, NamedTuple, get_args
 
 from msgspec import Meta, Struct
 from xxhash import xxh3_64_hexdigest
 
-Kind = Literal[
-    "stale_cluster", "stale_cache", "missing_volume", "stuck", "repeated_work", "leaked_pod"
-]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+from runwake_schemas import FindingKind
+
+KINDS: tuple[FindingKind, ...] = get_args(FindingKind)
 Row = Mapping[str, Any]
 
 
@@ -27,7 +26,7 @@ class Finding(Struct, kw_only=True):
     """
 
     id: str
-    kind: Kind
+    kind: FindingKind
     cluster: str
     namespace: str | None = None
     run_uid: str | None = None
@@ -50,7 +49,7 @@ def finding_id(*identity: str | None) -> str:
 
 
 def about_run(
-    kind: Kind, row: Row, key: str, since: datetime, summary: str, remedy: str, **evidence: Any
+    kind: FindingKind, row: Row, key: str, since: datetime, summary: str, remedy: str, **evidence: Any
 ) -> Finding:
     """`key` tells this finding from the run's others of its kind."""
     return Finding(

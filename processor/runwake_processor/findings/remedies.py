@@ -35,6 +35,36 @@ INCOMPLETE_RECORD = (
 )
 UNREACHABLE_SERVER = "Restore the watcher's connection to the API server; its log has the error."
 
+HELD_SCHEDULE = (
+    "Let that run finish, or delete it. To stop this from coming back, give the runs a deadline, "
+    "or let the schedule replace them."
+)
+SILENT_SCHEDULE = (
+    "Read its events in `kubectl describe {kind} -n {namespace} {name}`, and check that its "
+    "controller runs."
+)
+OVERDUE = "See which task it is waiting for in `runwake runs show {namespace}/{run_name}`."
+BAD_NODE = (
+    "Keep new pods off it with `kubectl cordon {node}`. `runwake report --by node` shows what "
+    "they died of."
+)
+
+# For a run that has ended, by its cause's reason. An error in the user's own code has none.
+ENDINGS = {
+    "out_of_memory": "Raise that container's memory limit, or make it use less.",
+    "evicted": "Request what the task really uses, and let it retry.",
+    "preempted": "Give the task a higher priority class, or let it retry.",
+    "node_lost": "Run it again, and let the task retry when it loses its node.",
+    "not_admitted": "Check the node's capacity and devices, and let the task retry.",
+    "deadline": "Raise the deadline, or find out what took the time.",
+    "image_pull": "Push the image, or correct its name or the pull secret.",
+    "config": "Create the Secret, ConfigMap or key that the pod refers to.",
+    "container_error": "Correct the container's command or mounts.",
+    "missing_claim": "Create the volume claim, or correct its name.",
+    "validation_failed": "Correct the spec, and submit it again.",
+    "not_found": "Create the definition that it refers to, or correct its name.",
+}
+
 
 class Remedy(NamedTuple):
     """For how long a cause may last, and what ends it."""

@@ -108,6 +108,8 @@ class BatchFold:
                 self._add_gaps(facts, "memory_lost", event.time)
             facts.pulse, facts.reported_at = event.data, event.time
             return
+        if isinstance(facts, ScheduleFacts) and isinstance(event, ScheduleEvent) and event.data:
+            facts.rearm(event.data, event.time)
         facts.view = event.data or facts.view
         if isinstance(facts, ClusterFacts) and isinstance(event, CoverageEvent):
             facts.reported_at = event.time

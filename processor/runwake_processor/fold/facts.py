@@ -10,7 +10,7 @@ Facts are stored, so fields are only ever added, with a default.
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import structs, Struct
 
 from runwake_schemas import (
     Blocked,
@@ -161,7 +161,20 @@ class PodFacts(ObjectFacts):
 
 
 class ScheduleFacts(ObjectFacts):
+    """`armed_at` is since when it has been seen enabled, with the times that it has now."""
+
     view: Schedule | None = None
+    armed_at: datetime | None = None
+
+    def rearm(self, new: Schedule, time: datetime) -> None:
+        if not (new.enabled and new.timing):
+            self.armed_at = None
+        elif not (self.armed_at and self.view and _rule_of(self.view) == _rule_of(new)):
+            self.armed_at = time
+
+
+def _rule_of(schedule: Schedule) -> object:
+    return schedule.timing and structs.replace(schedule.timing, fired_at=None)
 
 
 class VolumeFacts(ObjectFacts):

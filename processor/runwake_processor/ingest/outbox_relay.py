@@ -8,7 +8,7 @@ fences the other, and marks are loaded only after fencing, so that costs time an
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from operator import itemgetter
@@ -21,11 +21,11 @@ from runwake_processor.store.outbox import unpack_changes
 from runwake_processor.store.queries import as_columns, load_queries
 from runwake_processor.store.session import Session, open_session
 from runwake_runtime.health import Readiness
-from runwake_runtime.kafka.client import Kafka, KafkaRecord, send_records, transaction
+from runwake_runtime.kafka.client import Kafka, send_records, transaction
 from runwake_runtime.kafka.groups import committed_offsets
 from runwake_runtime.kafka.topics import changes_topic, ensure_topics
 from runwake_runtime.lifecycle import outlast_outages
-from runwake_schemas import HEADERS, ChangeEvent, encode, record_key
+from runwake_schemas import HEADERS, Change, ChangeEvent, encode, record_key
 
 QUERIES = load_queries(__file__)
 PART = "relay"
@@ -41,6 +41,9 @@ UPKEEP_SECONDS = 10
 # Kafka forgets offsets and transactional ids that go unused, by default after a week.
 RENEW_SECONDS = 3600
 
+Complete = Callable[[Session, Sequence[Change]], Awaitable[None]]
+"""Adds to changes what the fold can't know."""
+
 
 @dataclass
 class Lane:
@@ -55,8 +58,16 @@ class Lane:
     target: int
 
 
+def leads(folded: Collection[TopicPartition]) -> bool:
+    """Whether the replica that folds these does the work that only one should."""
+    return any(each.partition == 0 for each in folded)
+
+
 class Relay:
-    def __init__(self, kafka: Kafka, database: Database, readiness: Readiness) -> None:
+    def __init__(
+        self, kafka: Kafka, database: Database, readiness: Readiness, complete: Complete
+    ) -> None:
+        self._complete = complete
         self._kafka, self._database, self._readiness = kafka, database, readiness
         self._woken = asyncio.Event()
         self._upkeep_due = 0.0
@@ -68,7 +79,7 @@ class Relay:
         """`folded` gives the partitions that this replica folds at the moment."""
 
         def leading() -> bool:
-            return any(each.partition == 0 for each in folded())
+            return leads(folded())
 
         async def work() -> None:
             while True:
@@ -81,7 +92,7 @@ class Relay:
                     await self._keep_up(session)
                     await ensure_topics(self._kafka, changes_topic(self._kafka))
                     async with self._kafka.producer(PART) as producer:
-                        sender = _Sender(self._kafka, session, producer)
+                        sender = _Sender(self._kafka, session, producer, self._complete)
                         while leading():
                             self._woken.clear()
                             behind = await sender.send()
@@ -113,8 +124,11 @@ class Relay:
 class _Sender:
     """Lives as long as its producer. After any error, only Kafka knows what was committed."""
 
-    def __init__(self, kafka: Kafka, session: Session, producer: AIOKafkaProducer) -> None:
+    def __init__(
+        self, kafka: Kafka, session: Session, producer: AIOKafkaProducer, complete: Complete
+    ) -> None:
         self._kafka, self._session, self._producer = kafka, session, producer
+        self._complete = complete
         self._renewal_due = 0.0
         self.lanes: dict[int, Lane] = {}
         self.busy = False
@@ -139,10 +153,13 @@ class _Sender:
                     waiting.setdefault(partition, []).append((end, packed))
         self.busy = bool(waiting)
         if waiting or (self.lanes and time.monotonic() >= self._renewal_due):
+            unsent = {number: self._take(number, batches) for number, batches in waiting.items()}
+            changes = [change for its_changes in unsent.values() for change in its_changes]
+            await self._complete(self._session, changes)
             async with transaction(self._producer, TRANSACTION_SECONDS):
-                count = await self._enqueue(waiting)
+                await self._enqueue(unsent)
             self._renewal_due = time.monotonic() + RENEW_SECONDS
-            metrics.SENT.inc(count)
+            metrics.SENT.inc(len(changes))
             await self._remember()
         return any(len(batches) == ROWS_PER_PARTITION for batches in waiting.values())
 
@@ -161,36 +178,32 @@ class _Sender:
             target = partition if target is None else target
             self.lanes[partition] = Lane(base, sent, target % targets)
 
-    async def _enqueue(self, waiting: dict[int, list[tuple[int, bytes]]]) -> int:
-        """Add the changes and their marks to the open transaction. Returns how many changes."""
-        kafka, producer = self._kafka, self._producer
-        now_ms, count = time.time_ns() // 10**6, 0
+    def _take(self, partition: int, batches: list[tuple[int, bytes]]) -> list[Change]:
+        lane = self.lanes[partition]
+        sent, lane.sent = lane.sent, batches[-1][0]
+        # A restored database folds events again, and a batch may straddle the mark.
+        caused = (each for _, packed in batches for each in unpack_changes(packed))
+        return [change for offset, change in caused if offset >= sent]
 
-        def records(batches: list[tuple[int, bytes]], sent: int) -> Iterator[KafkaRecord]:
-            nonlocal count
-            for _, packed in batches:
-                # A restored database folds events again, and a batch may straddle the mark.
-                for offset, change in unpack_changes(packed):
-                    if offset >= sent:
-                        count += 1
-                        key = record_key(change.cluster, change.run_uid)
-                        yield key, encode(ChangeEvent.of(change))
-
+    async def _enqueue(self, unsent: dict[int, list[Change]]) -> None:
+        """Add the changes and their marks to the open transaction."""
+        kafka, producer, now_ms = self._kafka, self._producer, time.time_ns() // 10**6
         acknowledgements = []
-        for partition, batches in waiting.items():
-            lane = self.lanes[partition]
-            unsent = records(batches, lane.sent)
-            acknowledgements += await send_records(
-                producer, kafka.changes_topic, lane.target, unsent, HEADERS, now_ms
+        for partition, changes in unsent.items():
+            records = (
+                (record_key(change.cluster, change.run_uid), encode(ChangeEvent.of(change)))
+                for change in changes
             )
-            lane.sent = batches[-1][0]
+            target = self.lanes[partition].target
+            acknowledgements += await send_records(
+                producer, kafka.changes_topic, target, records, HEADERS, now_ms
+            )
         await asyncio.gather(*acknowledgements)
         marks = {
             TopicPartition(kafka.events_topic, number): (lane.sent, f"{lane.base} {lane.target}")
             for number, lane in self.lanes.items()
         }
         await producer.send_offsets_to_transaction(marks, kafka.name(PART))
-        return count
 
     async def _remember(self) -> None:
         marks = [asdict(lane) | {"partition": n} for n, lane in sorted(self.lanes.items())]

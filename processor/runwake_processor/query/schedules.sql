@@ -1,7 +1,19 @@
+-- name: its_runs
+-- Of a row of `schedules`.
+FROM $schema.runs
+WHERE owner_uid = schedules.uid AND cluster = schedules.cluster AND namespace = schedules.namespace
+    AND $visible(runs)
+
 -- name: visible
 -- The schedules that the caller may see.
 SELECT uid, cluster, namespace, name, engine, kind, enabled, schedule, message, untracked,
-       created_at, deletion_requested_at, deleted_at, deletion_inferred
+       created_at, deletion_requested_at, deleted_at, deletion_inferred, timing,
+       coalesce((timing ->> 'fired_at')::timestamptz, (SELECT max(created_at) $include(its_runs)))
+           AS last_fired_at,
+       (
+           SELECT state $include(its_runs) AND finished_at IS NOT NULL
+           ORDER BY created_at DESC LIMIT 1
+       ) AS last_outcome
 FROM $schema.schedules WHERE $visible(schedules)
 
 -- name: list

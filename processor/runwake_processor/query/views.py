@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from runwake_processor.fold.pods import Delay
 from runwake_runtime.links import Link
+from runwake_schemas import Timing
 from runwake_schemas import Exit, Role, RunState, TaskState
 
 
@@ -187,7 +188,7 @@ class Task(Struct, kw_only=True):
 
 
 class Schedule(Struct, kw_only=True):
-    """`schedule` is its cron expression or interval."""
+    """`schedule` is its cron expression or interval. `last_outcome` is of its last run to end."""
 
     uid: str
     cluster: str
@@ -203,6 +204,10 @@ class Schedule(Struct, kw_only=True):
     deletion_requested_at: datetime | None
     deleted_at: datetime | None
     deletion_inferred: bool
+    timing: Timing | None
+    last_fired_at: datetime | None
+    last_outcome: RunState | None
+    next_firing_at: datetime | None = None
 
 
 class Gap(Struct):

@@ -223,6 +223,8 @@ def _schedule_part(facts: ScheduleFacts) -> Row:
         "schedule": view and view.when,
         "message": view and view.message,
         "replaces": bool(view and view.replaces),
+        "timing": encode(view.timing).decode() if view and view.timing else None,
+        "armed_at": facts.armed_at,
     }
 
 

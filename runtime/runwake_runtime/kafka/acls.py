@@ -40,12 +40,14 @@ def processor_acls(kafka: Kafka) -> list[Acl]:
         Acl("group", kafka.name("processor"), READ),
         Acl("group", kafka.name("relay"), READ),
         Acl("transactional-id", kafka.name("relay"), WRITE),
+        Acl("topic", kafka.name("findings"), (*READ, "Write", *CHECK)),
+        Acl("transactional-id", kafka.name("findings"), WRITE),
     ]
 
 
 def reader_acls(kafka: Kafka) -> list[Acl]:
     """Replays, audits and the consumer API, whose groups are named after the topic they read."""
-    topics = (kafka.events_topic, kafka.changes_topic)
+    topics = (kafka.events_topic, kafka.changes_topic, kafka.name("findings"))
     return [
         *(Acl("topic", topic, READ) for topic in topics),
         *(Acl("group", f"{topic}.", READ, "prefixed") for topic in topics),
@@ -53,11 +55,22 @@ def reader_acls(kafka: Kafka) -> list[Acl]:
 
 
 def notifier_acls(kafka: Kafka, groups: Sequence[str]) -> list[Acl]:
+    """Each route of a file has the group GROUP.ROUTE."""
     return [
         Acl("topic", kafka.changes_topic, READ),
+        Acl("topic", kafka.name("findings"), READ),
         Acl("topic", kafka.name("undelivered"), (*READ, "Write", *CHECK)),
         *(Acl("group", kafka.name(f"changes.{group}"), READ) for group in groups),
         *(Acl("transactional-id", kafka.name(f"notify.{group}"), WRITE) for group in groups),
+        *(
+            Acl("group", kafka.name(f"{feed}.{group}."), READ, "prefixed")
+            for group in groups
+            for feed in ("changes", "findings")
+        ),
+        *(
+            Acl("transactional-id", kafka.name(f"notify.{group}."), WRITE, "prefixed")
+            for group in groups
+        ),
     ]
 
 

@@ -1,4 +1,4 @@
-"""The three topics: created with safe settings, and refused with unsafe ones."""
+"""The topics: created with safe settings, and refused with unsafe ones."""
 
 from dataclasses import dataclass
 
@@ -36,6 +36,10 @@ def changes_topic(kafka: Kafka) -> Topic:
     return Topic(kafka.changes_topic, 6, settings)
 
 
+def findings_topic(kafka: Kafka) -> Topic:
+    return Topic(kafka.name("findings"), 1, changes_topic(kafka).settings)
+
+
 def state_topic(kafka: Kafka) -> Topic:
     # Small segments, because Kafka never compacts the one that it is writing.
     settings = {"cleanup.policy": "compact", "segment.bytes": str(2**20)}
@@ -45,7 +49,7 @@ def state_topic(kafka: Kafka) -> Topic:
 
 
 def all_topics(kafka: Kafka) -> list[Topic]:
-    return [events_topic(kafka), state_topic(kafka), changes_topic(kafka)]
+    return [events_topic(kafka), state_topic(kafka), changes_topic(kafka), findings_topic(kafka)]
 
 
 async def ensure_topics(kafka: Kafka, *topics: Topic, replicas: int | None = None) -> None:

@@ -33,6 +33,7 @@ from runwake.cli.output import (
     span,
 )
 from runwake.cli.runs.arguments import RUN_COLUMNS, At, RunName, run_columns
+from runwake.cli.runs.schedule import show_schedule
 
 LISTED_LINKS = 10
 LISTED_ACTS = 20
@@ -80,7 +81,13 @@ def show_run(
 ) -> None:
     """Show a run: the cause in plain words, its tasks and their attempts."""
     api, time = Api.at(api_url), api_time(at)
-    found = find_run(api, name, None if all_namespaces else namespace, cluster, time)
+    namespace = None if all_namespaces else namespace
+    try:
+        found = find_run(api, name, namespace, cluster, time)
+    except NotFoundError:
+        if time or not show_schedule(api, name, namespace, cluster, output):
+            raise
+        return
     run = api.get(path_of(found), cluster=found["cluster"], at=time)
     tasks = _tasks_of(api, run, time)
     if output == "json":

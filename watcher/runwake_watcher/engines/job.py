@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from runwake_schemas import Mark, Run, RunState, Schedule, Time
+from runwake_schemas import Mark, Run, RunState, Schedule, Time, Timing
 from runwake_watcher.decode.kubernetes_types import Fields, Metadata, Object, TimedCondition
 from runwake_watcher.engines.contract import Engine, Reading, Resource, Scheduler
 from runwake_watcher.limits import text_cache
@@ -87,10 +87,16 @@ class CronJobSpec(Fields, frozen=True):
     concurrency_policy: str = ""
     schedule: str | None = None
     suspend: bool = False
+    time_zone: str | None = None
+
+
+class CronJobStatus(Fields, frozen=True):
+    last_schedule_time: Time | None = None
 
 
 class CronJob(Object, frozen=True):
     spec: CronJobSpec = CronJobSpec()
+    status: CronJobStatus = CronJobStatus()
 
 
 def read_cron_job(cron_job: CronJob) -> Schedule:
@@ -101,6 +107,12 @@ def read_cron_job(cron_job: CronJob) -> Schedule:
         enabled=not spec.suspend,
         when=spec.schedule,
         replaces=spec.concurrency_policy == "Replace",
+        timing=Timing(
+            crons=(spec.schedule or "",),
+            zone=spec.time_zone,
+            most_at_once=1 if spec.concurrency_policy == "Forbid" else None,
+            fired_at=cron_job.status.last_schedule_time,
+        ),
     )
 
 

@@ -2,6 +2,8 @@
 
 from itertools import islice, starmap
 
+from msgspec import structs
+from runwake_schemas import LIST_LIMIT, NAME_LIMIT
 from runwake_schemas import LIST_LIMIT, NAME_LIMIT, Run, Schedule, Task
 from runwake_watcher.decode.kubernetes_types import Metadata
 from runwake_watcher.engines.contract import AnyEngine
@@ -68,6 +70,11 @@ def _names(names: tuple[str, ...]) -> tuple[str, ...]:
 def complete_schedule(schedule: Schedule, metadata: Metadata) -> Schedule:
     schedule.when = safe_text(schedule.when)
     schedule.message = safe_text(schedule.message)
+    if timing := schedule.timing:
+        crons = tuple(safe_text(cron, NAME_LIMIT) for cron in timing.crons[:LIST_LIMIT])
+        schedule.timing = structs.replace(
+            timing, crons=crons, zone=safe_text(timing.zone, NAME_LIMIT)
+        )
     schedule.created_at = metadata.creation_timestamp
     schedule.deletion_requested_at = metadata.deletion_timestamp
     return schedule

@@ -1,6 +1,6 @@
 """CronWorkflows, as schedules."""
 
-from runwake_schemas import Schedule
+from runwake_schemas import Schedule, Time, Timing
 from runwake_watcher.decode.kubernetes_types import Condition, Fields, Object
 from runwake_watcher.engines.contract import Resource, Scheduler
 
@@ -11,10 +11,12 @@ class CronWorkflowSpec(Fields, frozen=True):
     timezone: str | None = None
     suspend: bool = False
     concurrency_policy: str = ""
+    when: str | None = None
 
 
 class CronWorkflowStatus(Fields, frozen=True):
     phase: str | None = None
+    last_scheduled_time: Time | None = None
     conditions: tuple[Condition, ...] | None = None
 
 
@@ -38,6 +40,13 @@ def read_cron_workflow(cron: CronWorkflow) -> Schedule:
         when=f"{when} ({spec.timezone})" if when and spec.timezone else when,
         message="; ".join(errors) or None,
         replaces=spec.concurrency_policy == "Replace",
+        timing=Timing(
+            crons=spec.schedules or (spec.schedule or "",),
+            zone=spec.timezone,
+            most_at_once=1 if spec.concurrency_policy == "Forbid" else None,
+            conditional=bool(spec.when),
+            fired_at=cron.status.last_scheduled_time,
+        ),
     )
 
 

@@ -1,15 +1,24 @@
 """ScheduledWorkflows, which are Kubeflow's recurring runs, as schedules."""
 
-from runwake_schemas import Schedule
+from runwake_schemas import Schedule, Time, Timing
 from runwake_watcher.decode.kubernetes_types import Fields, Object
 from runwake_watcher.engines.contract import Resource, Scheduler
 
 
-class CronSchedule(Fields, frozen=True):
+# The controller's own bounds on `maxConcurrency`.
+FEWEST_AT_ONCE, MOST_AT_ONCE = 1, 10
+
+
+class Period(Fields, frozen=True):
+    start_time: Time | None = None
+    end_time: Time | None = None
+
+
+class CronSchedule(Period, frozen=True):
     cron: str | None = None
 
 
-class PeriodicSchedule(Fields, frozen=True):
+class PeriodicSchedule(Period, frozen=True):
     interval_second: int = 0
 
 
@@ -20,22 +29,42 @@ class Trigger(Fields, frozen=True):
 
 class ScheduledWorkflowSpec(Fields, frozen=True):
     enabled: bool = False
+    max_concurrency: int = FEWEST_AT_ONCE
     trigger: Trigger = Trigger()
 
 
+class TriggerStatus(Fields, frozen=True):
+    last_triggered_time: Time | None = None
+
+
+class ScheduledWorkflowStatus(Fields, frozen=True):
+    # The rest is heartbeats, history and a late echo of `enabled`.
+    trigger: TriggerStatus = TriggerStatus()
+
+
 class ScheduledWorkflow(Object, frozen=True):
-    # The status is not read: it holds heartbeats, history and a late echo of `enabled`.
     spec: ScheduledWorkflowSpec = ScheduledWorkflowSpec()
+    status: ScheduledWorkflowStatus = ScheduledWorkflowStatus()
 
 
 def read_scheduled_workflow(schedule: ScheduledWorkflow) -> Schedule:
-    trigger, when = schedule.spec.trigger, None
+    spec, trigger, when, cron = schedule.spec, schedule.spec.trigger, None, None
     if trigger.cron_schedule:
-        when = trigger.cron_schedule.cron
+        when = cron = trigger.cron_schedule.cron
     elif trigger.periodic_schedule:
         when = f"every {trigger.periodic_schedule.interval_second}s"
+        cron = f"@{when}"
+    period = trigger.cron_schedule or trigger.periodic_schedule or Period()
+    timing = Timing(
+        crons=(cron,) if cron else (),
+        seconds_first=True,
+        starts_at=period.start_time,
+        ends_at=period.end_time,
+        most_at_once=min(max(spec.max_concurrency, FEWEST_AT_ONCE), MOST_AT_ONCE),
+        fired_at=schedule.status.trigger.last_triggered_time,
+    )
     return Schedule(
-        engine="kubeflow", kind="ScheduledWorkflow", enabled=schedule.spec.enabled, when=when
+        engine="kubeflow", kind="ScheduledWorkflow", enabled=spec.enabled, when=when, timing=timing
     )
 
 
