@@ -25,8 +25,8 @@ channels:
           kafka:
             key:
               type: string
-              description: 'The cluster''s name, a slash and a uid: the run''s, for
-                whatever belongs to a run.'
+              description: 'The cluster''s name, a slash, and a finding''s id or a
+                uid: the run''s, if there is a run.'
       TaskEvent:
         name: io.runwake.v1.task
         headers:
@@ -40,8 +40,8 @@ channels:
           kafka:
             key:
               type: string
-              description: 'The cluster''s name, a slash and a uid: the run''s, for
-                whatever belongs to a run.'
+              description: 'The cluster''s name, a slash, and a finding''s id or a
+                uid: the run''s, if there is a run.'
       PodEvent:
         name: io.runwake.v1.pod
         headers:
@@ -55,8 +55,8 @@ channels:
           kafka:
             key:
               type: string
-              description: 'The cluster''s name, a slash and a uid: the run''s, for
-                whatever belongs to a run.'
+              description: 'The cluster''s name, a slash, and a finding''s id or a
+                uid: the run''s, if there is a run.'
       WarningEvent:
         name: io.runwake.v1.warning
         headers:
@@ -70,8 +70,8 @@ channels:
           kafka:
             key:
               type: string
-              description: 'The cluster''s name, a slash and a uid: the run''s, for
-                whatever belongs to a run.'
+              description: 'The cluster''s name, a slash, and a finding''s id or a
+                uid: the run''s, if there is a run.'
       ActEvent:
         name: io.runwake.v1.act
         headers:
@@ -85,8 +85,8 @@ channels:
           kafka:
             key:
               type: string
-              description: 'The cluster''s name, a slash and a uid: the run''s, for
-                whatever belongs to a run.'
+              description: 'The cluster''s name, a slash, and a finding''s id or a
+                uid: the run''s, if there is a run.'
       ScheduleEvent:
         name: io.runwake.v1.schedule
         headers:
@@ -100,8 +100,8 @@ channels:
           kafka:
             key:
               type: string
-              description: 'The cluster''s name, a slash and a uid: the run''s, for
-                whatever belongs to a run.'
+              description: 'The cluster''s name, a slash, and a finding''s id or a
+                uid: the run''s, if there is a run.'
       VolumeEvent:
         name: io.runwake.v1.volume
         headers:
@@ -115,8 +115,8 @@ channels:
           kafka:
             key:
               type: string
-              description: 'The cluster''s name, a slash and a uid: the run''s, for
-                whatever belongs to a run.'
+              description: 'The cluster''s name, a slash, and a finding''s id or a
+                uid: the run''s, if there is a run.'
       CoverageEvent:
         name: io.runwake.v1.coverage
         headers:
@@ -130,8 +130,8 @@ channels:
           kafka:
             key:
               type: string
-              description: 'The cluster''s name, a slash and a uid: the run''s, for
-                whatever belongs to a run.'
+              description: 'The cluster''s name, a slash, and a finding''s id or a
+                uid: the run''s, if there is a run.'
       PulseEvent:
         name: io.runwake.v1.pulse
         headers:
@@ -145,8 +145,8 @@ channels:
           kafka:
             key:
               type: string
-              description: 'The cluster''s name, a slash and a uid: the run''s, for
-                whatever belongs to a run.'
+              description: 'The cluster''s name, a slash, and a finding''s id or a
+                uid: the run''s, if there is a run.'
       RollCallEvent:
         name: io.runwake.v1.rollcall
         headers:
@@ -160,8 +160,8 @@ channels:
           kafka:
             key:
               type: string
-              description: 'The cluster''s name, a slash and a uid: the run''s, for
-                whatever belongs to a run.'
+              description: 'The cluster''s name, a slash, and a finding''s id or a
+                uid: the run''s, if there is a run.'
   changes:
     address: '{prefix}.changes'
     description: Each actionable change once, in order within its run.
@@ -182,8 +182,30 @@ channels:
           kafka:
             key:
               type: string
-              description: 'The cluster''s name, a slash and a uid: the run''s, for
-                whatever belongs to a run.'
+              description: 'The cluster''s name, a slash, and a finding''s id or a
+                uid: the run''s, if there is a run.'
+  findings:
+    address: '{prefix}.findings'
+    description: Each finding once when it is raised, and once when it clears.
+    parameters:
+      prefix:
+        default: runwake
+    messages:
+      FindingEvent:
+        name: io.runwake.v1.finding
+        headers:
+          type: object
+          properties:
+            content-type:
+              const: application/cloudevents+json
+        payload:
+          $ref: '#/components/schemas/FindingEvent'
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: 'The cluster''s name, a slash, and a finding''s id or a
+                uid: the run''s, if there is a run.'
 operations:
   sendEvents:
     action: send
@@ -193,6 +215,10 @@ operations:
     action: send
     channel:
       $ref: '#/channels/changes'
+  sendFindings:
+    action: send
+    channel:
+      $ref: '#/channels/findings'
 components:
   schemas:
     RunEvent:
@@ -1463,10 +1489,72 @@ components:
         replaces:
           type: boolean
           default: false
+        timing:
+          anyOf:
+          - $ref: '#/components/schemas/Timing'
+          - type: 'null'
+          default: null
       required:
       - engine
       - kind
       - enabled
+    Timing:
+      title: Timing
+      description: 'When a schedule should fire, and when its controller says that
+        it last did.
+
+
+        With `seconds_first`, each of `crons` begins with a field for seconds. It
+        skips or delays a
+
+        firing while `most_at_once` of its runs are open. A `conditional` one may
+        skip any.'
+      type: object
+      properties:
+        crons:
+          type: array
+          items:
+            type: string
+            maxLength: 2048
+        seconds_first:
+          type: boolean
+          default: false
+        zone:
+          anyOf:
+          - type: string
+            maxLength: 256
+          - type: 'null'
+          default: null
+        starts_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        ends_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+        most_at_once:
+          anyOf:
+          - type: integer
+            minimum: -2147483648
+            maximum: 2147483647
+          - type: 'null'
+          default: null
+        conditional:
+          type: boolean
+          default: false
+        fired_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          default: null
+      required:
+      - crons
     VolumeEvent:
       title: VolumeEvent
       type: object
@@ -2200,12 +2288,15 @@ components:
         not kept as
 
         history. `sequence` rises with each change of a run. `backfill` marks old
-        news from a first
+        news, from a first
 
-        list, and `event_id` is the event that caused the change.
+        list or a restored backup, and `event_id` is the event that caused the change.
 
         `cached`, `repeats`, `started_at` and `finished_at` are a task''s, and `labels`
-        the run''s.'
+        the run''s.
+
+        Only on Kafka, a run''s own change says whether it is `nested` in another,
+        and has a `cause`.'
       type: object
       properties:
         id:
@@ -2351,6 +2442,14 @@ components:
           additionalProperties:
             type: string
           default: {}
+        nested:
+          type: boolean
+          default: false
+        cause:
+          anyOf:
+          - $ref: '#/components/schemas/Explanation'
+          - type: 'null'
+          default: null
       required:
       - id
       - time
@@ -2370,3 +2469,155 @@ components:
       - final
       - backfill
       - event_id
+    Explanation:
+      title: Explanation
+      description: Why a run ended as it did. Only `message` can hold what a container
+        wrote.
+      type: object
+      properties:
+        reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+        summary:
+          type: string
+        remedy:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        node:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        pod:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        message:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+      required:
+      - reason
+      - summary
+    FindingEvent:
+      title: FindingEvent
+      description: A finding's change as a CloudEvent. `subject` is the finding's
+        id.
+      type: object
+      properties:
+        type:
+          enum:
+          - io.runwake.v1.finding
+        specversion:
+          enum:
+          - '1.0'
+        id:
+          type: string
+        source:
+          type: string
+        time:
+          type: string
+          format: date-time
+        subject:
+          type: string
+        data:
+          $ref: '#/components/schemas/FindingChange'
+      required:
+      - type
+      - specversion
+      - id
+      - source
+      - time
+      - subject
+      - data
+    FindingChange:
+      title: FindingChange
+      description: 'When it clears, only `id`, `time` and `status` differ from when
+        it was raised.
+
+
+        `name` is that of the run, schedule, node or cluster. `pipeline` and `labels`
+        are those of the
+
+        top run, or of a schedule''s last run.'
+      type: object
+      properties:
+        id:
+          type: string
+        time:
+          type: string
+          format: date-time
+        status:
+          enum:
+          - cleared
+          - raised
+        finding_id:
+          type: string
+        kind:
+          enum:
+          - bad_node
+          - leaked_pod
+          - missed_schedule
+          - missing_volume
+          - overdue
+          - repeated_work
+          - stale_cache
+          - stale_cluster
+          - stuck
+        cluster:
+          type: string
+        name:
+          type: string
+        since:
+          type: string
+          format: date-time
+        summary:
+          type: string
+        remedy:
+          type: string
+        cause:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        namespace:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        run_uid:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        engine:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        pipeline:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          default: {}
+      required:
+      - id
+      - time
+      - status
+      - finding_id
+      - kind
+      - cluster
+      - name
+      - since
+      - summary
+      - remedy

@@ -43,7 +43,7 @@ def next_firing(timing: Timing, after: datetime) -> datetime | None:
 
 
 def is_in_unknown_zone(timing: Timing) -> bool:
-    """With no zone it goes by its controller's clock. That is UTC unless a firing shows otherwise."""
+    """With no zone it goes by its controller's clock: UTC, unless a firing shows otherwise."""
     if timing.zone or not timing.fired_at or re.search("TZ=|@every", " ".join(timing.crons)):
         return False
     return timing.fired_at.year > 1 and (
@@ -79,6 +79,7 @@ def _six_fields(expression: str, seconds_first: bool) -> str:
     minute, hour, day, month, weekday = fields
     # From version 3 on, a day with a step is no wildcard, so either kind of day may match.
     day, weekday = (
-        re.sub(r"^\*/(?!1$)", f"{whole}/", field) for field, whole in ((day, "1-31"), (weekday, "0-6"))
+        re.sub(r"^\*/(?!1$)", f"{whole}/", field)
+        for field, whole in ((day, "1-31"), (weekday, "0-6"))
     )
     return f"0 {minute} {hour} {day} {month} {weekday}"

@@ -19,10 +19,10 @@ from runwake_processor.retention import keep_pruning
 from runwake_processor.store.database import Database
 from runwake_processor.store.migrations import migrate
 from runwake_processor.store.writer import Tally
+from runwake_runtime.errors import OutageError
 from runwake_runtime.health import Readiness, listen_on
 from runwake_runtime.kafka.client import Kafka
 from runwake_runtime.kafka.topics import changes_topic, ensure_topics, events_topic, findings_topic
-from runwake_runtime.errors import OutageError
 from runwake_runtime.lifecycle import at_start, first_to_end, outlast_outages
 from runwake_runtime.links import NO_LINKS, Links
 from runwake_runtime.logs import log

@@ -39,7 +39,8 @@ def notify(
         bool, _option("container-text", "Also the cluster's message, which may quote a container.")
     ] = False,
     posts_per_minute: Annotated[
-        int, _option("posts-per-minute", "Post summaries past this many; 0 never.", min=0, max=10**5)
+        int,
+        _option("posts-per-minute", "Post summaries past this many; 0 never.", min=0, max=10**5),
     ] = 0,
     page_url: Annotated[str | None, _option("page-url", "runwake's page, for links.")] = None,
     group: Annotated[str, _option("group", "Give each webhook a group of its own.")] = "notify",
@@ -49,7 +50,9 @@ def notify(
     pipeline: Annotated[Words, _option("pipeline", "Only this pipeline. Repeatable.")] = None,
     label: Annotated[str | None, _option("label", "Only runs that match this selector.")] = None,
     cause: Annotated[Words, _option("cause", "Only this cause's reason. Repeatable.")] = None,
-    finding: Annotated[Words, _option("finding", "This kind of finding, or any. Repeatable.")] = None,
+    finding: Annotated[
+        Words, _option("finding", "This kind of finding, or any. Repeatable.")
+    ] = None,
     top: Annotated[bool, _option("top", "No run that is nested in another.")] = False,
     run: Annotated[Words, _option("run", "Only runs named like 'etl-*'. Repeatable.")] = None,
     subject: Annotated[Words, _option("subject", "Only run, task or pod. Repeatable.")] = None,

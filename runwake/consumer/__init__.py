@@ -14,7 +14,7 @@ from runwake.consumer.offsets import LostRecordsError
 from runwake.consumer.subscription import Settings, Subscription
 from runwake.consumer.wakeup_rules import Wakeup, is_worth_waking, wakeups_from
 from runwake_runtime.errors import UserError
-from runwake_schemas import Change, ChangeEvent, Event, FindingChange, FindingEvent, decode_event
+from runwake_schemas import Change, Event, FindingChange, decode_event
 
 __all__ = [
     "Change",
@@ -29,7 +29,6 @@ __all__ = [
     "findings",
     "wakeups",
 ]
-
 
 
 def changes(group: str, **settings: Unpack[Settings]) -> AsyncGenerator[Change, None]:

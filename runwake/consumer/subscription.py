@@ -32,7 +32,10 @@ class Subscription:
 
     @classmethod
     def to(
-        cls, topic: Literal["changes", "events", "findings"], group: str, **settings: Unpack[Settings]
+        cls,
+        topic: Literal["changes", "events", "findings"],
+        group: str,
+        **settings: Unpack[Settings],
     ) -> "Subscription":
         if unknown := settings.keys() - Settings.__annotations__.keys():
             raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")

@@ -90,7 +90,9 @@ def _teams(batch: Sequence[News], style: Style) -> object:
         {"type": "Action.OpenUrl", "title": link.name, "url": link.url}
         for link in message.links[:TEAMS_BUTTONS]
     ]
-    parts = list(_fitting(parts, TEAMS_BYTES, lambda part: len(encode(part).decode().encode("utf-16"))))
+    parts = list(
+        _fitting(parts, TEAMS_BYTES, lambda part: len(encode(part).decode().encode("utf-16")))
+    )
     card = {
         "type": "AdaptiveCard",
         "version": "1.4",
@@ -133,7 +135,7 @@ def _alert(news: News, style: Style) -> object:
         "annotations": {"summary": headline, "description": "\n".join(details)},
         "startsAt": min(began, now),
         "endsAt": ends,
-        **{"generatorURL": link.url for link in message.links[:1]},
+        **({"generatorURL": message.links[0].url} if message.links else {}),
     }
 
 

@@ -60,8 +60,8 @@ def message_of(batch: Sequence[News], style: Style) -> Message:
     details: list[str | None]
     if isinstance(news, Change):
         cause = news.cause
-        details = [cause and cause.summary, (cause and cause.message) or news.message]
-        remedy = cause and cause.remedy
+        details = [cause.summary, cause.message or news.message] if cause else [news.message]
+        remedy = cause.remedy if cause else None
     else:
         details, remedy = [news.summary], news.remedy if news.status == "raised" else None
     return Message(

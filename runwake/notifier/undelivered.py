@@ -41,8 +41,8 @@ class UndeliveredTopic:
 
     async def add(self, batch: Sequence[News], cause: str) -> None:
         def entry(news: News) -> bytes:
-            parts = (news, None) if isinstance(news, Change) else (None, news)
-            return encode(Undelivered(datetime.now(UTC), cause, *parts, self._group))
+            change, finding = (news, None) if isinstance(news, Change) else (None, news)
+            return encode(Undelivered(datetime.now(UTC), cause, change, finding, self._group))
 
         await self._write({news.id: entry(news) for news in batch})
 

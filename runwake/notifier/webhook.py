@@ -7,9 +7,9 @@ import hmac
 import os
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
+from pathlib import Path
 
 import aiohttp
 import tenacity

@@ -1,8 +1,6 @@
 """The event contract: types and codec, with no I/O."""
 
 from runwake_schemas.changes import Change, ChangeEvent, Explanation, Trigger
-from runwake_schemas.findings import FindingChange, FindingEvent, FindingKind
-from runwake_schemas.subjects import Timing
 from runwake_schemas.codec import HEADERS, UnreadableError, decode_event, encode
 from runwake_schemas.events import (
     CLUSTER_REPLACED,
@@ -48,6 +46,7 @@ from runwake_schemas.fields import (
     bounded_id,
     clip,
 )
+from runwake_schemas.findings import FindingChange, FindingEvent, FindingKind
 from runwake_schemas.subjects import (
     KILL_CODES,
     MADE_UP_EXIT,
@@ -70,6 +69,7 @@ from runwake_schemas.subjects import (
     Schedule,
     Straggler,
     Task,
+    Timing,
     Volume,
     Watch,
 )
@@ -95,11 +95,6 @@ __all__ = [
     "CalledScope",
     "Change",
     "ChangeEvent",
-    "Explanation",
-    "FindingChange",
-    "FindingEvent",
-    "FindingKind",
-    "Timing",
     "ClusterWarning",
     "Coverage",
     "CoverageEvent",
@@ -107,6 +102,10 @@ __all__ = [
     "Envelope",
     "Event",
     "Exit",
+    "Explanation",
+    "FindingChange",
+    "FindingEvent",
+    "FindingKind",
     "Gap",
     "Int32",
     "Mark",
@@ -130,6 +129,7 @@ __all__ = [
     "TaskEvent",
     "TaskState",
     "Time",
+    "Timing",
     "Trigger",
     "UnreadableError",
     "Version",

@@ -11,9 +11,9 @@ from runwake.doctor.cluster import detail_resources, watched_resources
 from runwake.guard.manifests import chart_data
 from runwake.local import KubeError
 from runwake.local.control_plane import KUBERNETES
-from runwake_watcher.engines.contract import NAMESPACES
 from runwake.notifier.messages import Style
 from runwake.notifier.routes import read_routes
+from runwake_watcher.engines.contract import NAMESPACES
 from tests.support.chart import CHART, helm, pods_of, render
 from tests.support.programs import debian_program, run
 
@@ -140,7 +140,10 @@ def test_the_notifier_gets_its_routes_and_no_right_in_the_cluster(tmp_path):
     pod = own["Deployment"]["spec"]["template"]["spec"]
 
     assert not any("Role" in kind for kind in own)
-    assert (pod["containers"][0]["args"], pod["automountServiceAccountToken"]) == (["notify"], False)
+    assert (pod["containers"][0]["args"], pod["automountServiceAccountToken"]) == (
+        ["notify"],
+        False,
+    )
     (tmp_path / "routes.yaml").write_text(own["ConfigMap"]["data"]["routes.yaml"])
     (tmp_path / "ml").write_text("https://hooks.invalid/ml")
     [read] = read_routes(tmp_path / "routes.yaml", "notify", Style(), 1)

@@ -2,7 +2,16 @@
 
 from collections.abc import Collection
 
-from runwake_processor.findings import claims, clusters, nodes, overdue, pods, repeats, runs, schedules
+from runwake_processor.findings import (
+    claims,
+    clusters,
+    nodes,
+    overdue,
+    pods,
+    repeats,
+    runs,
+    schedules,
+)
 from runwake_processor.findings.inquiry import Inquiry
 from runwake_processor.findings.model import KINDS, Finding
 

@@ -49,7 +49,13 @@ def finding_id(*identity: str | None) -> str:
 
 
 def about_run(
-    kind: FindingKind, row: Row, key: str, since: datetime, summary: str, remedy: str, **evidence: Any
+    kind: FindingKind,
+    row: Row,
+    key: str,
+    since: datetime,
+    summary: str,
+    remedy: str,
+    **evidence: Any,
 ) -> Finding:
     """`key` tells this finding from the run's others of its kind."""
     return Finding(

@@ -16,7 +16,9 @@ LEAST_EXCESS = timedelta(minutes=10)
 
 async def overdue_runs(inquiry: Inquiry) -> AsyncIterator[Finding]:
     for row in await inquiry.rows("long_runs", LEAST_EXCESS, fewest=FEWEST_SUCCESSES):
-        usual, longest = (timedelta(seconds=row[f"{each}_seconds"]) for each in ("usual", "longest"))
+        usual, longest = (
+            timedelta(seconds=row[f"{each}_seconds"]) for each in ("usual", "longest")
+        )
         allowed = max(TIMES_THE_USUAL * usual, TIMES_THE_LONGEST * longest, usual + LEAST_EXCESS)
         started, until = row["run_started_at"], inquiry.current_until(row["cluster"])
         if until and until - started > allowed:

@@ -63,7 +63,9 @@ def _finding(row: Row, missed: list[datetime], holder: str | None, runs: list[Ro
         engine=row["engine"],
         since=missed[0],
         summary=f"{summary}.",
-        remedy=remedy.format(kind=row["kind"].lower(), namespace=row["namespace"], name=row["name"]),
+        remedy=remedy.format(
+            kind=row["kind"].lower(), namespace=row["namespace"], name=row["name"]
+        ),
         evidence={
             "schedule": row["name"],
             "schedule_uid": row["uid"],

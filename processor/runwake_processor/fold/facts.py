@@ -10,7 +10,7 @@ Facts are stored, so fields are only ever added, with a default.
 from datetime import datetime
 from typing import Literal
 
-from msgspec import structs, Struct
+from msgspec import Struct, structs
 
 from runwake_schemas import (
     Blocked,

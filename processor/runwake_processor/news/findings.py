@@ -123,7 +123,7 @@ class _Publisher:
 
 
 def _would_show(inquiry: Inquiry, raised: FindingChange) -> bool:
-    """A stale cluster has no findings but `stale_cluster`, which does not mean that they cleared."""
+    """A stale cluster shows no other finding, which does not mean that they have cleared."""
     report = inquiry.reports.get(raised.cluster)
     return report is None or report.retired or inquiry.current_until(raised.cluster) is not None
 

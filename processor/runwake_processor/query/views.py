@@ -7,8 +7,7 @@ from msgspec import Struct
 
 from runwake_processor.fold.pods import Delay
 from runwake_runtime.links import Link
-from runwake_schemas import Timing
-from runwake_schemas import Exit, Role, RunState, TaskState
+from runwake_schemas import Exit, Role, RunState, TaskState, Timing
 
 
 class Owner(Struct):

@@ -8,7 +8,9 @@ from runwake.cli.schedules import SCHEDULES
 SHOWN_RUNS = 10
 
 
-def show_schedule(api: Api, name: str, namespace: str | None, cluster: str | None, output: Output) -> bool:
+def show_schedule(
+    api: Api, name: str, namespace: str | None, cluster: str | None, output: Output
+) -> bool:
     """Print the schedule of that name with its newest runs. Returns whether there is one."""
     if "/" in name:
         namespace, _, name = name.partition("/")

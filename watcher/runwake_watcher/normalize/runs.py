@@ -3,7 +3,7 @@
 from itertools import islice, starmap
 
 from msgspec import structs
-from runwake_schemas import LIST_LIMIT, NAME_LIMIT
+
 from runwake_schemas import LIST_LIMIT, NAME_LIMIT, Run, Schedule, Task
 from runwake_watcher.decode.kubernetes_types import Metadata
 from runwake_watcher.engines.contract import AnyEngine

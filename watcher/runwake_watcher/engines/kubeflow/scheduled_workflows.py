@@ -4,7 +4,6 @@ from runwake_schemas import Schedule, Time, Timing
 from runwake_watcher.decode.kubernetes_types import Fields, Object
 from runwake_watcher.engines.contract import Resource, Scheduler
 
-
 # The controller's own bounds on `maxConcurrency`.
 FEWEST_AT_ONCE, MOST_AT_ONCE = 1, 10
 
