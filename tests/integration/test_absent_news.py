@@ -21,7 +21,9 @@ NEW_KINDS = ("missed_schedule", "overdue", "bad_node")
 def job(plot, name, began, seconds=None, owner=None, node="n0", fails=False):
     plot.now = began
     labels = {"runwake.io/pipeline": name}
-    run = plot.add("Job", f"{name}-{began}", owner, labels, status={"startTime": at(began)})
+    run = plot.add(
+        "Job", f"{name}-{began}", owner, labels, status={"startTime": at(began), "active": 1}
+    )
     pod = plot.pod(run, f"{name}-{began}-p", running("a", began), spec={"nodeName": node})
     if seconds:
         end = began + seconds
@@ -30,10 +32,13 @@ def job(plot, name, began, seconds=None, owner=None, node="n0", fails=False):
 
 
 def healthy_week(plot):
-    """Durations vary threefold, a tenth of the runs fail, and one pipeline always does."""
+    """Durations vary threefold, a tenth of the runs fail, and one pipeline always does.
+
+    It pauses at the end of each day.
+    """
     chance = random.Random(1)
     spec = {"schedule": "0 * * * *", "concurrencyPolicy": "Forbid"}
-    hourly = plot.add("CronJob", "hourly", spec=spec)
+    hourly = plot.hourly = plot.add("CronJob", "hourly", spec=spec)
     plot.add("CronJob", "paused", spec=spec | {"suspend": True})
     plot.add("CronWorkflow", "choosy", spec=spec | {"when": "false"})
     for began in range(HOUR, WEEK + 1, HOUR):
@@ -41,7 +46,8 @@ def healthy_week(plot):
         for name, owner in (("hourly", hourly), ("etl", None), ("fit", None), ("broken", None)):
             fails = name == "broken" or chance.random() < 0.1
             job(plot, name, began, chance.randint(300, 900), owner, chance.choice(NODES), fails)
-    return hourly
+        if began % DAY == 0:
+            yield began
 
 
 async def found(site, second, stale=False):
@@ -52,8 +58,7 @@ async def found(site, second, stale=False):
 
 @pytest.fixture(scope="module")
 def week(stack):
-    plot = Plot()
-    plot.hourly, sent = healthy_week(plot), 0
+    plot, sent = Plot(), 0
 
     def send():
         nonlocal sent
@@ -64,16 +69,16 @@ def week(stack):
 
     with Pipeline(stack, start=False) as site:
         site.processor.start()
-        send()
         yield site, plot, send
 
 
 async def test_a_healthy_week_raises_nothing(week):
-    """A node is judged by the hours before a time, so each time sees other evidence."""
-    site, *_ = week
-    for second in range(2 * HOUR, WEEK + HOUR, 3 * HOUR + 7):
-        assert await found(site, second) == []
-    assert await found(site, WEEK + HOUR + 100) == []
+    """First, as it makes the record. Nodes are judged at each hour, and the rest each day."""
+    site, plot, send = week
+    for evening in healthy_week(plot):
+        send()
+        for second in range(evening - DAY + 2 * HOUR, evening + 2 * HOUR, HOUR):
+            assert await found(site, second + 100) == []
 
 
 async def test_a_schedule_that_fell_silent_is_found_unless_the_watcher_did(week):

@@ -79,7 +79,7 @@ class ScriptedCluster(Kubernetes):
         return [time for time, asked in self.requests if asked == kind]
 
     @contextlib.asynccontextmanager
-    async def open(self, method, path, query=None, body=None, **options):
+    async def open(self, method, path, query=None, body=None, *more, **options):
         query = query or {}
         kind = _kind_of(path, query)
         self.requests.append((asyncio.get_running_loop().time(), kind))

@@ -268,7 +268,7 @@ JOIN running USING (cluster, namespace, pipeline)
 WHERE successes >= :fewest
 
 -- name: node_outcomes
--- How the tasks of the newest runs fared on each node since :time. A task that fails again and
+-- How the tasks of the newest runs fared on each node from :time to :until. A task that fails again and
 -- again on one node counts once. Without a node that failed :fewest, there are no rows.
 WITH outcome AS (
     SELECT run.cluster, node, run.namespace || '/' || coalesce(pipeline, '') AS pipeline,
@@ -285,7 +285,8 @@ WITH outcome AS (
             SELECT node, task_id, state, finished_at FROM $schema.pods
             WHERE (run_uid, cluster) = (run.uid, run.cluster) LIMIT :pods
         ) AS pod
-        WHERE state IN ('succeeded', 'failed') AND node IS NOT NULL AND finished_at > :time
+        WHERE state IN ('succeeded', 'failed') AND node IS NOT NULL
+            AND finished_at BETWEEN :time AND :until
         GROUP BY node, task_id
     ) AS task
     GROUP BY 1, 2, 3

@@ -7,7 +7,7 @@ from math import log
 from operator import itemgetter
 
 from runwake_processor.findings import remedies
-from runwake_processor.findings.inquiry import QUERIES, Inquiry
+from runwake_processor.findings.inquiry import QUERIES, SETTLING, Inquiry
 from runwake_processor.findings.model import Finding, finding_id
 
 WINDOW = timedelta(hours=6)
@@ -25,6 +25,7 @@ async def bad_nodes(inquiry: Inquiry) -> AsyncIterator[Finding]:
         QUERIES["node_outcomes"],
         cluster=inquiry.cluster,
         time=inquiry.now - WINDOW,
+        until=inquiry.now + SETTLING,
         runs=SAMPLED_RUNS,
         pods=SAMPLED_PODS,
         fewest=FEWEST_FAILURES,
