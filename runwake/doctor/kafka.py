@@ -42,7 +42,8 @@ async def check_log(
                     hidden.add(acl.name)
             if not refusals:
                 yield Check("ok", f"has every right that the {role} needs")
-        used = {acl.name: acl for role in roles for acl in needed[role] if acl.name not in hidden}
+        of_topics = [acl for role in roles for acl in needed[role] if acl.resource == "topic"]
+        used = {acl.name: acl for acl in of_topics if acl.name not in hidden}
         for topic in (*topics.all_topics(kafka), undelivered_topic(kafka)):
             if topic.name in used:
                 as_reader = "DescribeConfigs" not in used[topic.name].operations

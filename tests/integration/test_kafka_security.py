@@ -250,7 +250,7 @@ async def test_services_that_start_together_all_find_usable_topics(broker):
         await ensure_topics(kafka, *all_topics(kafka))
         return [len(await offset_ranges(kafka, topic.name)) for topic in all_topics(kafka)]
 
-    assert await asyncio.gather(*(start() for _ in range(4))) == [[6, 6, 6]] * 4
+    assert await asyncio.gather(*(start() for _ in range(4))) == [[6, 6, 6, 1]] * 4
 
 
 @pytest.mark.parametrize(

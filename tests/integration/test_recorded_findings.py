@@ -10,6 +10,7 @@ WITH_A_FAULT = {
     "argo/memoized-terminating-claim": ["stale_cache", "missing_volume"],
     "flyte/pod-task-with-sidecar": ["leaked_pod"],
     "flyte/succeeded-pod-deleted-unseen": ["repeated_work"],
+    "job/cronjob-replace": ["missed_schedule"],  # The recording ends, and so does its firing.
     "jobset/unschedulable": ["stuck", "stuck"],
     "kubeflow/v1-volumeop-cached": ["stale_cache", "missing_volume"],
     "kubeflow/v2-createpvc-cached": ["stale_cache", "missing_volume"],
