@@ -12,7 +12,7 @@ import yaml
 from msgspec import Meta, Struct
 
 from runwake.notifier.filters import Filters, check_words
-from runwake.notifier.formats import FormatName
+from runwake.notifier.formats import FORMATS
 from runwake.notifier.messages import Style
 from runwake.notifier.webhook import Webhook, secret_from, signing_key
 from runwake_runtime.errors import UserError
@@ -50,7 +50,7 @@ class Match(Struct, forbid_unknown_fields=True):
 
 
 class Entry(Struct, forbid_unknown_fields=True):
-    name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,50}\Z")]
+    name: str
     match: Match = msgspec.field(default_factory=Match)
     url: str | None = None
     url_file: str | None = None
@@ -70,11 +70,15 @@ def read_routes(path: Path, group: str, style: Style, give_up_seconds: float) ->
     source, routes = _Source(path), dict[str, Route]()
     for index, entry in enumerate(source.entries()):
         with source.at("routes", index, "name"):
+            if not re.fullmatch(r"[A-Za-z0-9._-]{1,50}", entry.name):
+                raise UserError("a name must be 1 to 50 ASCII letters, digits, '.', '_' or '-'")
             if entry.name in routes:
                 raise UserError(f"there is already a route named {entry.name}")
         filters = _filters(entry.match, source, index)
         with source.at("routes", index, "format"):
-            its_format: FormatName = msgspec.convert(entry.format.lower(), FormatName)
+            its_format = next((each for each in FORMATS if each == entry.format.lower()), None)
+            if its_format is None:
+                raise UserError(f"format takes {', '.join(FORMATS)}; not {entry.format!r}")
         with source.at("routes", index, "secret_file"):
             secret = secret_from("secret", None, source.beside(entry.secret_file))
             key = signing_key(secret) if secret else None
@@ -170,7 +174,7 @@ class _Source:
         """Gives an error the line of the deepest of these steps that the file has."""
         try:
             yield
-        except (UserError, msgspec.ValidationError) as error:
+        except UserError as error:
             node: Any = self._root
             line = node.start_mark.line if node else 0
             for step in steps:

@@ -51,7 +51,7 @@ def test_it_reads_however_it_was_saved(tmp_path, encoding, newline):
         ("007, no", "A_B", 3, "A_B"),
         ("url_file: url", "url_file: nowhere", 4, "can't read the URL file"),
         ("name: platform", "name: vision", 7, "already a route"),
-        ("name: platform", "name: a/b", 7, "regex"),
+        ("name: platform", "name: a/b", 7, "1 to 50 ASCII"),
         ("finding: [", "findings: [", 9, "unknown field `findings`"),
         ("[stuck, missed_schedule]", "[]", 9, "length >= 1"),
         ("[stuck, missed_schedule]", "", 9, "regex"),
