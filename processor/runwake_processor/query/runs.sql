@@ -166,7 +166,9 @@ WITH RECURSIVE member AS (
     UNION
     SELECT child.* FROM member CROSS JOIN LATERAL (
         SELECT uid, cluster, namespace FROM $schema.runs
-        WHERE owner_uid = member.uid AND cluster = member.cluster AND namespace = member.namespace
+        -- IS TRUE keeps the planner from also reading the index of a whole namespace.
+        WHERE owner_uid = member.uid
+            AND (cluster = member.cluster AND namespace = member.namespace) IS TRUE
         ORDER BY created_at DESC LIMIT 5000
     ) AS child
 )

@@ -12,7 +12,9 @@ ALTER TABLE runs
     ADD COLUMN cause jsonb;              -- {"state", "kind", "reason", "summary"}
 
 CREATE INDEX runs_by_cause ON runs (cause_reason, created_at) WHERE cause_reason IS NOT NULL;
-CREATE INDEX runs_nested ON runs (state, created_at) WHERE top_uid IS NOT NULL;
+-- For families and for counts. Given a second index with this condition, a planner that takes both
+-- to be empty would read all of the wrong one for each run.
+CREATE INDEX runs_by_top ON runs (top_uid) INCLUDE (state, created_at) WHERE top_uid IS NOT NULL;
 CREATE INDEX runs_by_display_name ON runs (display_name, created_at) WHERE display_name IS NOT NULL;
 
 ALTER TABLE tasks

@@ -11,7 +11,6 @@ ALTER TABLE pods
     ADD COLUMN stopped_at timestamptz;  -- when its last container ended, if after finished_at
 
 CREATE INDEX runs_by_pipeline ON runs (pipeline, created_at) WHERE pipeline IS NOT NULL;
-CREATE INDEX runs_by_top ON runs (top_uid) WHERE top_uid IS NOT NULL;
 
 -- Null if either is. Clocks differ, so it is never negative.
 CREATE FUNCTION seconds_between(since timestamptz, until timestamptz) RETURNS integer
