@@ -84,8 +84,9 @@ async def test_heartbeats_send_no_event_and_top_the_churn_report(stack, cluster)
     assert (top["kind"], top["objects"], top["unchanged_share"]) == ("ScheduledWorkflow", 50, 1)
     assert 50 * 300_000 < top["stored_bytes"] < 50 * 310_000
     assert 50 <= top["writes"] <= beats
-    per_hour = top["writes"] * 300_000 * 3600 / report["seconds"]
-    assert top["rewritten_bytes_per_hour"] == pytest.approx(per_hour, rel=0.25)
+    # Each kind is watched from its own list on: for at least the duration, and at most `seconds`.
+    watched = top["writes"] * top["stored_bytes"] / 50 * 3600 / top["rewritten_bytes_per_hour"]
+    assert 0.99 * 8 <= watched <= 1.01 * report["seconds"] + 0.05
     assert top["fields"] == dict.fromkeys(HEARTBEAT, top["writes"])
     [writer] = {each["manager"] for each in schedules[0].object["metadata"]["managedFields"]}
     assert top["managers"] == {writer: top["writes"]}
