@@ -18,6 +18,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 from benchmarks.results import WrongStateError
 from runwake.local import Addresses, Server, Service
 from runwake.local.process import Command
+from runwake.local.services import child_environment, runwake_command
 from runwake_runtime.kafka.client import Kafka
 from tests.support.stack import fresh_topic_prefix
 
@@ -146,6 +147,15 @@ def seconds_to_start(server: Server, started: ExitStack) -> float:
     began = time.perf_counter()
     started.enter_context(server)
     return time.perf_counter() - began
+
+
+def timed_command(settings: Mapping[str, str], *arguments: str) -> tuple[float, str]:
+    command, env, began = runwake_command(*arguments), child_environment(settings), time.monotonic()
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    if done.returncode:
+        said = " ".join((done.stderr[-300:] or done.stdout[:300]).split())
+        raise WrongStateError(f"`runwake {arguments[0]}` ended with {done.returncode}: {said}")
+    return time.monotonic() - began, done.stdout
 
 
 def run_module(module: str, *arguments: object) -> str:

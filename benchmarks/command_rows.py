@@ -1,10 +1,8 @@
 """What is built on the log: replay, audit, findings, the change feed, `churn` and the API."""
 
 import resource
-import subprocess
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from operator import itemgetter
@@ -13,16 +11,15 @@ import orjson
 
 import runwake
 from benchmarks import api_rows
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, timed_command
 from benchmarks.eventlog import fill_log, read_topic
 from benchmarks.histories import mixed_engines
 from benchmarks.ingesting import ingest, require_ends, seconds_to_catch_up
 from benchmarks.programs import ReplayServer
-from benchmarks.results import Figure, WrongStateError, require_equal
+from benchmarks.results import Figure, require_equal
 from benchmarks.streams import Script, recorded_pods
 from runwake.local.blocking import run_blocking
 from runwake.local.client import read_url
-from runwake.local.services import child_environment, runwake_command
 from runwake_processor.store.queries import load_queries
 from runwake_runtime.kafka.client import Kafka
 from tests.support.services import Metrics
@@ -46,14 +43,14 @@ def replay(bench: Bench) -> list[Figure]:
 
         def command() -> float:
             with fresh_database(stack) as url:
-                seconds, _ = _timed(bench.settings(kafka, url), "replay")
+                seconds, _ = timed_command(bench.settings(kafka, url), "replay")
                 require_ends(url, history.ends())
             return seconds
 
         processing, replaying = bench.alternate(processor, command)
         peak = ingest(bench, kafka, live, history.ends()).peak_megabytes
         [stored] = query(live, SQL["stored"])
-        auditing, printed = _timed(bench.settings(kafka, live), "audit", "--output", "json")
+        auditing, printed = timed_command(bench.settings(kafka, live), "audit", "--output", "json")
         verdict = {key: orjson.loads(printed)[key] for key in ("verdict", "events", "runs")}
         runs = len(history.ends())
         require_equal("the audit", verdict, {"verdict": "equal", "events": events, "runs": runs})
@@ -176,7 +173,7 @@ def churn(bench: Bench) -> list[Figure]:
             pool.submit(server.play)
             options = ["--kubeconfig", str(server.kubeconfig), "--output", "json"]
             before = _cpu_of_children()
-            _, printed = _timed({}, "churn", "--duration", f"{CHURN_SECONDS}s", *options)
+            _, printed = timed_command({}, "churn", "--duration", f"{CHURN_SECONDS}s", *options)
             seconds = _cpu_of_children() - before
         writes = {each["resource"]: each["writes"] for each in orjson.loads(printed)["kinds"]}
         require_equal("churn's count of writes", writes, {"pods": stores})
@@ -190,15 +187,6 @@ def churn(bench: Bench) -> list[Figure]:
             note=f"{script.updates:,} updates, with the command's start and report included.",
         )
     ]
-
-
-def _timed(settings: Mapping[str, str], *arguments: str) -> tuple[float, str]:
-    command, env, began = runwake_command(*arguments), child_environment(settings), time.monotonic()
-    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
-    if done.returncode:
-        said = " ".join((done.stderr[-300:] or done.stdout[:300]).split())
-        raise WrongStateError(f"`runwake {arguments[0]}` ended with {done.returncode}: {said}")
-    return time.monotonic() - began, done.stdout
 
 
 def _request(url: str) -> tuple[float, int]:

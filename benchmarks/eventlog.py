@@ -1,5 +1,6 @@
 """Fills and reads topics, and holds a log's contents against the generator's account."""
 
+import math
 import re
 import time
 from collections import defaultdict
@@ -16,7 +17,7 @@ from runwake.local.blocking import run_blocking
 from runwake_runtime.kafka.client import Kafka, KafkaRecord, send_records
 from runwake_runtime.kafka.ranges import offset_ranges, read_ranges
 from runwake_runtime.kafka.topics import ensure_topics, events_topic
-from runwake_schemas import HEADERS, partition_for
+from runwake_schemas import HEADERS, decode_event, partition_for
 from runwake_watcher.publish.publisher import FULL_BATCH
 
 
@@ -24,8 +25,11 @@ def create_log(kafka: Kafka) -> None:
     run_blocking(ensure_topics(kafka, events_topic(kafka)))
 
 
-def fill_log(kafka: Kafka, records: Iterable[KafkaRecord]) -> int:
-    """Write as the watcher does under a backlog, and return the count."""
+def fill_log(kafka: Kafka, records: Iterable[KafkaRecord], dated: bool = False) -> int:
+    """Write as the watcher does under a backlog, and return the count.
+
+    With `dated`, each transaction bears the time of its last event, as if it had been sent then.
+    """
     topic, unsent = events_topic(kafka), iter(records)
 
     async def fill() -> int:
@@ -36,7 +40,8 @@ def fill_log(kafka: Kafka, records: Iterable[KafkaRecord]) -> int:
                 partitions = defaultdict(list)
                 for record in batch:
                     partitions[partition_for(record[0], topic.partitions)].append(record)
-                now, sent = int(time.time() * 1000), []
+                seconds = decode_event(batch[-1][1]).time.timestamp() if dated else time.time()
+                now, sent = math.ceil(seconds * 1000), []
                 async with producer.transaction():
                     for number, part in partitions.items():
                         sent += await send_records(producer, topic.name, number, part, HEADERS, now)

@@ -1,11 +1,14 @@
 """Event logs of many runs at once, made by the watcher's own differs from the recordings."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from itertools import zip_longest
 
 import orjson
+from cachetools import LRUCache
 
 from benchmarks.streams import COPY, token_of, with_open_uids
 from runwake_runtime.kafka.client import KafkaRecord
@@ -15,6 +18,7 @@ from tests.support.offline import EXPECTED, FLAT, recording, records_of
 CLUSTER = "default"
 TASKS_AT_ONCE = 1000
 _COPY = COPY.encode()
+_TIME, _CREATED_AT = re.compile(rb'"time":"[^"]*"'), re.compile(rb'"created_at":"[^"]*"')
 
 Ends = dict[str, tuple[str, dict[str, int]]]
 """For each run's uid: its state, and how many of its tasks are in each state."""
@@ -41,6 +45,18 @@ class History:
             wave = map(self._copy, self.copies[first : first + self.width])
             for step in zip_longest(*wave):
                 yield from filter(None, step)
+
+    def dated_records(self, since: datetime, until: datetime) -> Iterator[KafkaRecord]:
+        """As if seen at an even pace in that period, each object created at its run's first event.
+
+        A recording's other times stay as they are.
+        """
+        count = sum(len(self.stories[copy % len(self.stories)].records) for copy in self.copies)
+        step, began = (until - since) / count, LRUCache(100 * self.width)
+        for number, (key, value) in enumerate(self.records()):
+            now = (since + number * step).isoformat().encode()
+            dated = _TIME.sub(b'"time":"%s"' % now, value, 1)
+            yield key, _CREATED_AT.sub(b'"created_at":"%s"' % began.setdefault(key, now), dated)
 
     def ends(self) -> Ends:
         return {

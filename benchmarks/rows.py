@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks import (
+    audit_rows,
     backlog_rows,
     command_rows,
     guard_rows,
@@ -34,10 +35,11 @@ ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
     "live-idle": live_rows.idle,
     "soak": soak.soak,
     "replay": command_rows.replay,
+    "audit": audit_rows.audit,
     "feed": command_rows.feed,
     "churn": command_rows.churn,
     "guard": guard_rows.latency,
     "api": command_rows.api,
 }
-ON_REQUEST = ("replay", "api")
+ON_REQUEST = ("replay", "audit", "api")
 """Rows that take minutes each, and run only by name or with `all`."""

@@ -7,7 +7,7 @@ a run's view. What is stored depends on the record alone, and never on the order
 
 import asyncio
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 import msgspec
@@ -64,16 +64,27 @@ async def explain_some(session: Session) -> bool:
     taken = await session.rows(QUERIES["take"], keys=KEYS_AT_ONCE)
     news = []
     if keys := {key for (row,) in taken for key in msgspec.json.decode(row, type=list[Key])}:
-        tops = await session.rows(QUERIES["due"], **key_columns(keys), deepest=DEEPEST_NESTING)
-        with session.database.faults_as_outages():
-            reader = Reader(session.connection, session.database, EVERYTHING)
-            families = await gather(reader, [(uid, cluster) for uid, cluster, odd in tops if odd])
-        if rows := [row for family in families.values() for row in _rows(family)]:
+        tops = await tops_of(session, keys)
+        if rows := await explanations(session, tops):
             await session.execute(QUERIES["store"], **as_columns(rows))
-        news = await summaries.store_summaries(session, [(top[0], top[1]) for top in tops])
+        news = await summaries.store_summaries(session, list(tops))
     await session.execute("COMMIT")
     summaries.count(news)
     return bool(taken)
+
+
+async def tops_of(session: Session, keys: Collection[Key]) -> dict[Key, bool]:
+    """The top runs of the families that the keys concern, and whether each needs explaining."""
+    tops = await session.rows(QUERIES["due"], **key_columns(keys), deepest=DEEPEST_NESTING)
+    return {(uid, cluster): is_odd for uid, cluster, is_odd in tops}
+
+
+async def explanations(session: Session, tops: Mapping[Key, bool]) -> list[dict[str, Any]]:
+    """What each member of these families should have stored."""
+    with session.database.faults_as_outages():
+        reader = Reader(session.connection, session.database, EVERYTHING)
+        families = await gather(reader, [key for key, is_odd in tops.items() if is_odd])
+    return [row for family in families.values() for row in _rows(family)]
 
 
 def _rows(top: Evidence) -> Iterator[dict[str, Any]]:

@@ -59,7 +59,7 @@ WITH RECURSIVE given AS (
     WHERE height < :deepest
 )
 SELECT DISTINCT uid, cluster,
-    state <> 'succeeded' OR num_nonnulls(cause, top_uid, family_task_counts) > 0
+    state <> 'succeeded' OR num_nonnulls(cause, cause_reason, top_uid, family_task_counts) > 0
         OR EXISTS (SELECT FROM $schema.runs WHERE owner_uid = run.uid OFFSET 0) AS needs_evidence
 FROM line JOIN $schema.runs AS run USING (uid, cluster)
 WHERE NOT EXISTS (

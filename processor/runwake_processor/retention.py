@@ -33,6 +33,7 @@ RETRY_SECONDS = 15
 SCAN_SECONDS = 600
 PAGE_RUNS = 2000
 BATCH_ROWS = 2000
+RUN_KINDS = ("runs", "stray_pods", "stray_tasks", "stray_acts")
 
 
 def parse_retention(text: str | None) -> timedelta | None:
@@ -92,8 +93,9 @@ async def prune(
     limits = {"cut_off": now - retention, "settled": settled, "last_round": last_round}
     removed = 0
     async with open_session(database) as session:
+        await session.execute(QUERIES["note_cut_off"], **limits)
         runs, rows = partial(_remove_runs, session, limits), partial(_remove_rows, session, limits)
-        for kind in ("runs", "stray_pods", "stray_tasks", "stray_acts"):
+        for kind in RUN_KINDS:
             removed += await runs(kind)
         if last_round is not None and await session.rows(QUERIES["retired"], **limits):
             removed += await runs("retired_runs")
@@ -123,7 +125,8 @@ async def _remove_runs(session: Session, limits: Mapping[str, object], kind: str
 async def _remove_rows(
     session: Session, limits: Mapping[str, object], table: str, kind: str
 ) -> int:
-    query = QUERIES["remove_rows"].format(expired=QUERIES[kind], table=table)
+    then = QUERIES["explain_runs_of_schedules"] if table == "schedules" else ""
+    query = QUERIES["remove_rows"].format(expired=QUERIES[kind], table=table, then=then)
     patient, removed = replace(session, timeout=SCAN_SECONDS), 0
     while count := await patient.value(query, **limits, limit=BATCH_ROWS):
         removed += count

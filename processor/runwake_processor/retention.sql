@@ -1,3 +1,7 @@
+-- name: note_cut_off
+-- An audit lets only what ended before this be missing.
+UPDATE $schema.origin SET pruned_before = greatest(pruned_before, :cut_off)
+
 -- name: runs
 -- Finished runs whose object went before :cut_off. A live pod keeps its run, and so does one that has
 -- ended since :settled, because more of its events may be on their way.
@@ -74,23 +78,28 @@ ORDER BY run_uid, cluster
 
 -- name: lock
 -- Every writer's transaction begins by updating `offsets`, so this waits for them and keeps them
--- out. The limits keep a stalled replica from holding up the others.
+-- out, and the explainer too. The limits keep a stalled replica from holding up the others.
 SET LOCAL lock_timeout = '3s';
 SET LOCAL idle_in_transaction_session_timeout = '3s';
 SET LOCAL plan_cache_mode = force_custom_plan;
 SET LOCAL jit = off;
+SELECT pg_advisory_xact_lock(hashtext('runwake explainer $schema'));
 LOCK TABLE $schema.offsets IN EXCLUSIVE MODE
 
 -- name: remove
 -- Removes those of the runs :uids that are still expired, and notes them for the audit and for the
--- explainer, as their children now stand alone.
+-- explainer, as their children now stand alone and their owners have less.
 WITH due AS MATERIALIZED (
     SELECT * FROM ({expired}) AS expired WHERE run_uid = ANY (:uids::text[])
 ), noted AS (
     INSERT INTO $schema.pruned SELECT * FROM due ON CONFLICT DO NOTHING
 ), orphaned AS (
     INSERT INTO $schema.unexplained (keys)
-    SELECT jsonb_agg(jsonb_build_array(run_uid, cluster)) FROM due HAVING count(*) > 0
+    SELECT jsonb_agg(jsonb_build_array(run_uid, cluster)) FROM (
+        TABLE due UNION SELECT owner_uid, cluster FROM $schema.runs
+        WHERE uid = ANY (:uids) AND (uid, cluster) IN (TABLE due) AND owner_uid IS NOT NULL
+    ) AS concerned
+    HAVING count(*) > 0
 ), summaries AS (
     DELETE FROM $schema.run_summaries WHERE uid = ANY (:uids) AND (uid, cluster) IN (TABLE due)
 ), history AS (
@@ -144,6 +153,13 @@ retired AND reported_at < :cut_off AND NOT EXISTS (
     OFFSET 0
 )
 
+-- name: explain_runs_of_schedules
+-- A step of the next query. A run's cause may have named a schedule that is removed.
+, orphaned AS (
+    INSERT INTO $schema.unexplained (keys)
+    SELECT jsonb_agg(jsonb_build_array(uid, cluster)) FROM removed HAVING count(*) > 0
+)
+
 -- name: remove_rows
 -- Removes a batch of the rows that meet one of those conditions. Writers need not wait, as they
 -- keep none of these rows in memory and always write one whole.
@@ -151,6 +167,6 @@ WITH removed AS (
     DELETE FROM $schema.{table} WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM $schema.{table} WHERE {expired} LIMIT :limit FOR UPDATE SKIP LOCKED
     ))
-    RETURNING 1
-)
+    RETURNING *
+) {then}
 SELECT count(*) FROM removed

@@ -29,7 +29,8 @@ COLUMNS = [
     "uid",
     "labels",
 ]
-STORE = load_queries(__file__)["store"].format(
+QUERIES = load_queries(__file__)
+STORE = QUERIES["store"].format(
     columns=", ".join(COLUMNS),
     old_columns=", ".join(f"summary.{name}" for name in COLUMNS),
     new_columns=", ".join(f"excluded.{name}" for name in COLUMNS),

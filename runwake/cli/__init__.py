@@ -17,6 +17,7 @@ from runwake.cli import (
     demo,
     doctor,
     events,
+    export,
     findings,
     guard,
     local,
@@ -47,6 +48,7 @@ app.command()(notify.notify)
 app.add_typer(guard.app, name="guard")
 app.add_typer(reconcile.app, name="reconcile")
 app.command()(events.events)
+app.command()(export.export)
 app.command()(replay.replay)
 app.command()(audit.audit)
 app.command()(doctor.doctor)

@@ -4,27 +4,38 @@ import json
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import typer
 
-from runwake.cli import options
-from runwake.cli.output import TextOrJson, plain
+from runwake.cli import log_options, options
+from runwake.cli.output import TextOrJson, plain, span
 from runwake.cli.progress import discard_output, run_with_progress
 from runwake_runtime.errors import UserError, one_line
 
 if TYPE_CHECKING:
-    from runwake_processor.replay.comparison import Difference
+    from runwake_processor.audit.differences import Difference
 
 AuditReport = dict[str, Any]
+NOTES = {
+    "scope": "scope: {scope}",
+    "incomplete": "incomplete: {incomplete}",
+    "older_rules": "older rules: {older_rules:,} runs differ only where an upgrade changed them",
+    "unexplained": "the causes and summaries of {unexplained:,} runs are still to be worked out",
+    "pruned_before": "retention may have removed what ended before {pruned_before}",
+    "expired_until": "the log has lost events from before {expired_until}",
+}
 
 
 def audit(
-    from_file: Annotated[
-        Path | None,
-        typer.Option("--from-file", help="An export that holds the log's expired beginning."),
-    ] = None,
+    from_file: log_options.FromFile = None,
+    head: log_options.Head = None,
+    cluster: log_options.Clusters = None,
+    namespace: log_options.Namespaces = None,
+    run: log_options.Runs = None,
+    since: log_options.Since = None,
+    until: log_options.Until = None,
+    workers: log_options.Workers = None,
     output: TextOrJson = "text",
     kafka_servers: options.KafkaServers = None,
     topic_prefix: options.TopicPrefix = "runwake",
@@ -37,8 +48,8 @@ def audit(
     """
     import msgspec
 
-    from runwake_processor.replay.audit import audit_database
-    from runwake_processor.replay.exports import open_export
+    from runwake_processor.audit.verdict import audit_database
+    from runwake_processor.replay.sources import open_stored
 
     count = 0
 
@@ -52,12 +63,16 @@ def audit(
         try:
             kafka = options.kafka_from(kafka_servers, topic_prefix)
             database = options.database_from(database_url, database_schema)
-            export = open_export(from_file) if from_file else None
+            scope = log_options.scope_from(cluster, namespace, run, since, until)
+            stored = open_stored(from_file, head)
             summary = run_with_progress(
-                "auditing", lambda progress: audit_database(kafka, database, export, note, progress)
+                "auditing",
+                lambda tell: audit_database(kafka, database, stored, scope, note, tell, workers),
             )
             if summary is None:
                 raise UserError("interrupted")
+            if summary.incomplete and not count:
+                raise UserError(summary.incomplete)
             spool.seek(0)
         except (Exception, KeyboardInterrupt) as error:
             cause = str(error) if isinstance(error, UserError) else one_line(repr(error))
@@ -90,26 +105,38 @@ def _as_json(report: AuditReport, differences: IO[str]) -> Iterator[str]:
 
 
 def _as_text(report: AuditReport, differences: IO[str]) -> Iterator[str]:
-    for each in map(json.loads, differences):
-        row = " ".join(plain(each[part]) for part in ("table", "row", "name") if each[part])
-        live, replayed = (
-            plain(json.dumps(each[side], ensure_ascii=False)) for side in ("live", "replayed")
-        )
-        yield (
-            f"run {plain(each['run_uid'])} in {plain(each['cluster'])}: {row}: "
-            f"{plain(each['field'])} is {live} in the database, {replayed} in the replay"
-        )
+    yield from map(_difference_line, map(json.loads, differences))
     for gap in report["gaps"]:
         where = "/".join(filter(None, (gap["cluster"], gap["namespace"], gap["resource"])))
-        span = f"{gap['since'] or 'an unknown time'} to {gap['until']}"
-        yield f"gap: {plain(where)} went unseen from {span} ({plain(gap['reason'])})"
+        between = f"{gap['since'] or 'an unknown time'} to {gap['until']}"
+        yield f"gap: {plain(where)} went unseen from {between} ({plain(gap['reason'])})"
     for record in report["unreadable"]:
         where = f"partition {record['partition']}, offset {record['offset']}"
         yield f"unreadable: {where}: {plain(record['cause'])}"
-    if count := report["older_rules"]:
-        yield f"older rules: {count:,} runs differ only where an upgrade changed the rules"
+    for field, line in NOTES.items():
+        if report[field]:
+            yield plain(line.format_map(report))
+    if unchecked := report["unchecked"]:
+        rows = ", ".join(f"{table} {count:,}" for table, count in unchecked.items())
+        yield f"not checked, as the log can't decide these rows: {rows}"
+    behind = f"{span(report['behind_seconds'])} and {report['behind_offsets']:,} offsets behind"
+    yield f"holds until {report['holds_until']}, " + (
+        f"which is {behind} the log" if report["behind_offsets"] else "the log's end"
+    )
     yield (
         "{verdict}: differences {difference_count:,}, runs {runs:,}, events {events:,}, "
         "gaps {gap_count:,}, unreadable records {unreadable_count:,}, "
         "removed by retention {pruned:,}"
-    ).format_map(report)
+    ).format_map(report) + (f", rows not checked {sum(unchecked.values()):,}" if unchecked else "")
+
+
+def _difference_line(found: dict[str, Any]) -> str:
+    owner = [f"run {found['run_uid']}"] if found["run_uid"] else []
+    place = " in ".join(filter(None, (*owner, found["cluster"]))) or "the log"
+    row = " ".join(str(found[part]) for part in ("table", "row", "name") if found[part])
+    if found["table"] == "pruned":
+        return plain(f"{place}: {row}: retention can't have removed it")
+    live, replayed = (json.dumps(found[side], ensure_ascii=False) for side in ("live", "replayed"))
+    return plain(
+        f"{place}: {row}: {found['field']} is {live} in the database, {replayed} in the replay"
+    )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from runwake.cli import options
+from runwake.cli import log_options, options
 from runwake.cli.output import Column, Printer, local_time, plain, warn
 from runwake.cli.progress import INTERRUPTED, discard_output
 from runwake_runtime.errors import UserError
@@ -41,22 +41,14 @@ class Subject(StrEnum):
 
 
 def events(
-    # Not from RUNWAKE_CLUSTER, which would quietly narrow an export.
-    cluster: Annotated[list[str] | None, typer.Option("--cluster", help="Repeatable.")] = None,
-    namespace: Annotated[
-        list[str] | None, typer.Option("--namespace", "-n", help="Repeatable.")
-    ] = None,
-    run: Annotated[
-        list[str] | None,
-        typer.Option("--run", help="A name or uid; includes its tasks and pods. Repeatable."),
-    ] = None,
+    cluster: log_options.Clusters = None,
+    namespace: log_options.Namespaces = None,
+    run: log_options.Runs = None,
     subject: Annotated[
         list[Subject] | None, typer.Option("--subject", case_sensitive=False, help="Repeatable.")
     ] = None,
-    since: Annotated[
-        str | None, typer.Option("--since", help="2h, 'yesterday 14:00', 2027-01-31T14:00Z.")
-    ] = None,
-    until: Annotated[str | None, typer.Option("--until", help="A time, as for --since.")] = None,
+    since: log_options.Since = None,
+    until: log_options.Until = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Wait for new events.")] = False,
     output: Annotated[
         Literal["table", "wide", "jsonl", "json"],
@@ -66,20 +58,23 @@ def events(
     ] = "table",
     kafka_servers: options.KafkaServers = None,
     topic_prefix: options.TopicPrefix = "runwake",
+    database_url: options.DatabaseUrl = None,
+    database_schema: options.DatabaseSchema = "public",
 ) -> None:
     """Print, follow or export the event log."""
-    from runwake.event_log.reader import Browser, Selection
+    from runwake.event_log.reader import Browser
     from runwake_runtime.lifecycle import run_until_signal
     from runwake_runtime.logs import configure_logs
 
-    start, end = options.time_from(since), options.time_from(until)
-    if start and end and start > end:
-        raise UserError(f"--since {start.isoformat()} is after --until {end.isoformat()}")
-    if follow and end:
+    scope = log_options.scope_from(cluster, namespace, run, since, until)
+    if follow and scope.until:
         raise UserError("--follow never ends, so it can't go with --until")
-    sets = (frozenset(map(str, each or ())) for each in (cluster, namespace, run, subject))
-    selection = Selection(next(sets), next(sets), next(sets), next(sets), start, end)
-    browser = Browser(options.kafka_from(kafka_servers, topic_prefix), selection)
+    kafka, record = options.kafka_from(kafka_servers, topic_prefix), None
+    if scope.runs:
+        # Without a database, the runs are searched for in the log.
+        with contextlib.suppress(UserError):
+            record = options.database_from(database_url, database_schema)
+    browser = Browser(kafka, scope, frozenset(map(str, subject or ())), record)
     table = Printer(COLUMNS, output) if output in ("table", "wide") else None
     shown, complete = 0, False
 

@@ -1,19 +1,22 @@
 """Reads the log for people and for exports. Each partition keeps its order, and so each run."""
 
+import asyncio
 import heapq
 from collections import deque
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import AsyncExitStack, aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from aiokafka import TopicPartition
 
-from runwake_processor.replay.sources import records_in
+from runwake_processor.replay.scope import Scope
+from runwake_processor.replay.sources import Stretch, kafka_stretches
+from runwake_processor.replay.whereabouts import stretches_of_runs
+from runwake_processor.store.database import Database
 from runwake_processor.store.decoding import LogRecord
 from runwake_runtime.kafka.client import Kafka
-from runwake_runtime.kafka.ranges import offset_ranges
 from runwake_schemas import (
     Event,
     PodEvent,
@@ -38,36 +41,17 @@ class LogItem(NamedTuple):
     event: Event | None
 
 
-@dataclass(frozen=True)
-class Selection:
-    """An empty set allows anything. `runs` holds names or uids."""
-
-    clusters: frozenset[str] = frozenset()
-    namespaces: frozenset[str] = frozenset()
-    runs: frozenset[str] = frozenset()
-    subjects: frozenset[str] = frozenset()
-    since: datetime | None = None
-    until: datetime | None = None
-
-    def allows(self, event: Event | None) -> bool:
-        """All but `runs`, which takes knowledge of other events."""
-        if event is None:
-            return self == Selection()
-        return (
-            (not self.clusters or event.cluster in self.clusters)
-            and (not self.namespaces or event.namespace in self.namespaces)
-            and (not self.subjects or subject_of(event) in self.subjects)
-            and (self.since is None or event.time >= self.since)
-            and (self.until is None or event.time <= self.until)
-        )
-
-
 @dataclass
 class Browser:
-    """`unreadable` counts the records that were left out because they are no events."""
+    """`unreadable` counts the records that were left out because they are no events.
+
+    An empty set of `subjects` allows any. The `record` may know where the scope's runs are.
+    """
 
     kafka: Kafka
-    selection: Selection
+    scope: Scope
+    subjects: frozenset[str]
+    record: Database | None
     unreadable: int = 0
     _uids: set[str] = field(default_factory=set)
     # A pod names its run by uid alone, and may come before the event that tells the name.
@@ -75,17 +59,15 @@ class Browser:
 
     async def entries(self, follow: bool) -> AsyncGenerator[list[LogItem], None]:
         """What the log holds now, merged by time; then, with `follow`, whatever arrives."""
-        ranges = await offset_ranges(self.kafka, self.kafka.events_topic)
-        if self.selection.runs:
-            self._uids |= self.selection.runs
-            await self._resolve_names(ranges)
-        async with aclosing(self._merged(ranges)) as batches:
+        held = await kafka_stretches(self.kafka)
+        async with aclosing(self._merged(await self._narrowed(held))) as batches:
             async for batch in batches:
                 yield batch
         if not follow:
             return
         async with self.kafka.consumer(fetch_max_wait_ms=POLL_MS) as consumer:
-            ends = {TopicPartition(self.kafka.events_topic, n): r.stop for n, r in ranges.items()}
+            topic = self.kafka.events_topic
+            ends = {TopicPartition(topic, n): each.offsets.stop for n, each in held.items()}
             consumer.assign(list(ends))
             for partition, end in ends.items():
                 consumer.seek(partition, end)
@@ -93,23 +75,28 @@ class Browser:
                 for records in (await consumer.getmany(timeout_ms=POLL_MS)).values():
                     yield list(self._selected(records))
 
-    async def _resolve_names(self, ranges: dict[int, range]) -> None:
-        names = [name.encode(errors="replace") for name in self.selection.runs]
-        for partition, span in ranges.items():
-            async for records in records_in(self.kafka, partition, span):
-                likely = [r for r in records if any(name in (r.value or b"") for name in names)]
-                for entry in self._decoded(likely):
-                    self._learn(entry.event)
-        self.unreadable = 0
+    async def _narrowed(self, stretches: dict[int, Stretch]) -> dict[int, Stretch]:
+        scope = self.scope
+        if scope.runs:
+            topic = self.kafka.events_topic
+            keys, stretches = await stretches_of_runs(stretches, scope, self.record, topic)
+            self._uids = {*scope.runs, *(uid for uid, _ in keys)}
+        parts = await asyncio.gather(*(each.since(scope.since) for each in stretches.values()))
+        return {
+            part.partition: replace(
+                part, until=min(filter(None, (part.until, scope.until)), default=None)
+            )
+            for part in parts
+        }
 
-    async def _merged(self, ranges: dict[int, range]) -> AsyncGenerator[list[LogItem], None]:
+    async def _merged(self, stretches: dict[int, Stretch]) -> AsyncGenerator[list[LogItem], None]:
         async with AsyncExitStack() as stack:
             readers = {
-                n: await stack.enter_async_context(aclosing(records_in(self.kafka, n, span)))
-                for n, span in ranges.items()
+                n: await stack.enter_async_context(aclosing(stretch.slices()))
+                for n, stretch in stretches.items()
             }
-            queues: dict[int, deque[LogItem]] = {n: deque() for n in ranges}
-            heads = [(_AT_ONCE, n) for n in sorted(ranges)]
+            queues: dict[int, deque[LogItem]] = {n: deque() for n in readers}
+            heads = [(_AT_ONCE, n) for n in sorted(readers)]
             batch: list[LogItem] = []
             while heads:
                 _, partition = heapq.heappop(heads)
@@ -119,14 +106,14 @@ class Browser:
                 if len(batch) == BATCH_ENTRIES:
                     yield batch
                     batch = []
-                while not queue and (records := await anext(readers[partition], None)):
-                    queue.extend(self._selected(records))
+                while not queue and (piece := await anext(readers[partition], None)):
+                    queue.extend(self._selected(piece.records))
                 if queue:
                     event = queue[0].event
                     heapq.heappush(heads, (event.time if event else _AT_ONCE, partition))
             yield batch
 
-    def _decoded(self, records: list[LogRecord]) -> Iterator[LogItem]:
+    def _decoded(self, records: Sequence[LogRecord]) -> Iterator[LogItem]:
         for record in records:
             value = record.value or b""
             try:
@@ -134,21 +121,28 @@ class Browser:
             except UnreadableError:
                 self.unreadable += 1
 
-    def _selected(self, records: list[LogRecord]) -> Iterator[LogItem]:
+    def _selected(self, records: Sequence[LogRecord]) -> Iterator[LogItem]:
         for entry in self._decoded(records):
             event = entry.event
             if uid := self._learn(event):
                 yield from (pod for pod in self._early if pod.event and pod.event.runuid == uid)
-            if not self.selection.allows(event):
+            if not self._allows(event):
                 continue
-            if not self.selection.runs or (event and run_uid_of(event) in self._uids):
+            if not self.scope.runs or (event and run_uid_of(event) in self._uids):
                 yield entry
             elif isinstance(event, PodEvent):
                 self._early.append(entry)
 
+    def _allows(self, event: Event | None) -> bool:
+        if event is None:
+            return not (self.scope or self.subjects)
+        return self.scope.covers(event) and (
+            not self.subjects or subject_of(event) in self.subjects
+        )
+
     def _learn(self, event: Event | None) -> str | None:
         """Returns the uid of a wanted run the first time that an event tells its name."""
-        named = isinstance(event, RunEvent | TaskEvent) and event.name in self.selection.runs
+        named = isinstance(event, RunEvent | TaskEvent) and event.name in self.scope.runs
         if not event or not named or event.subject in self._uids:
             return None
         self._uids.add(event.subject)

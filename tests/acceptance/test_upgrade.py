@@ -66,7 +66,8 @@ def test_a_released_installation_is_upgraded_with_nothing_lost_added_or_repeated
 
     with running(processor):
         assert rows_of(released, columns) == before
-        assert (audit(released)["verdict"], audit(released)["older_rules"]) == ("equal", 1)
+        report = audit(released)
+        assert (report["verdict"], report["older_rules"]) == ("equal", report["runs"])
         with running(watcher):
             clusters = ("clusters", "list", "-o", "json", "--api-url", processor.url)
             whole = "SELECT FROM clusters WHERE pulse ? 'statement'"

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from runwake_processor.replay.scratch_tables import scratch_beside
+from runwake_processor.audit.scratch_tables import make_twins, snapshot_of
 from runwake_processor.store.database import Database
 from runwake_schemas import Coverage, CoverageEvent, Gap, source_of
 from tests.support.log import Log
@@ -149,10 +149,11 @@ async def test_a_client_that_vanishes_leaves_nothing_behind(live):
         "WHERE relpersistence = 't'"
     )
     with pytest.raises(LookupError):
-        async with scratch_beside(Database(live.database_url)) as scratch:
-            pid = scratch.live.connection.get_server_pid()
+        async with snapshot_of(Database(live.database_url)) as session:
+            await make_twins(session)
+            pid = session.connection.get_server_pid()
             assert live.query(open_transactions, pid)
-            scratch.live.connection.terminate()
+            session.connection.terminate()
             raise LookupError
     eventually(lambda: not live.query(open_transactions, pid))
 

@@ -8,9 +8,9 @@ from datetime import timedelta
 import pytest
 
 from runwake.local.services import child_environment, runwake_command
-from runwake_processor.replay import sources
-from runwake_processor.replay.exports import open_export
-from runwake_processor.replay.rebuild import replay
+from runwake_processor.replay import rebuild, sources
+from runwake_processor.replay.exports import Export, open_export
+from runwake_processor.replay.scope import Scope
 from runwake_processor.store.database import Database
 from runwake_runtime.errors import UserError
 from runwake_schemas import PodEvent, RunEvent, decode_event, encode, run_uid_of
@@ -55,6 +55,11 @@ def interrupt_halfway(done, total):
 
 class InterruptedHalfwayError(Exception):
     pass
+
+
+def replay(source, target, until, on_progress):
+    sources = (None, source) if isinstance(source, Export) else (source, None)
+    return rebuild.replay(*sources, target, Scope(until=until), on_progress)
 
 
 def write_export(path, events):

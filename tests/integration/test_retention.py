@@ -11,81 +11,16 @@ from runwake_processor.store.database import Database
 from runwake_runtime.bugs import BUGS
 from runwake_runtime.health import Readiness
 from runwake_schemas import (
-    Act,
-    ActEvent,
-    Coverage,
-    CoverageEvent,
-    Exit,
-    Gap,
-    Pod,
-    PodEvent,
-    Run,
-    RunEvent,
-    Schedule,
-    ScheduleEvent,
     Task,
     TaskEvent,
-    Volume,
-    VolumeEvent,
-    source_of,
 )
 from tests.support.log import Log
+from tests.support.made_events import NOW, OLD, act, claim, event, gap, pod, report, run, schedule
 from tests.support.recorded_log import TABLES, caught_up, publish, recorded_events
 from tests.support.services import Pipeline, run_cli
 from tests.support.waiting import eventually, eventually_async
 
-NOW = datetime.now(UTC)
-OLD = NOW - timedelta(days=100)
 DAYS_90 = timedelta(days=90)
-
-
-def event(kind, uid, revision, action, time, data, **more):
-    return kind(
-        specversion="1.0",
-        id=f"{kind.__name__}-{uid}-{revision}",
-        source=source_of("own"),
-        time=time,
-        subject=uid,
-        action=action,
-        cluster="own",
-        epoch=1,
-        revision=str(revision),
-        namespace="default",
-        name=uid,
-        data=data,
-        **more,
-    )
-
-
-def run(uid, action="DELETED", time=OLD, state="succeeded"):
-    view = Run(engine="job", kind="Job", state=state, unmarked_pods="one_task")
-    return event(RunEvent, uid, 1, action, time, view)
-
-
-def pod(run_uid, action="ADDED", time=OLD, ended=True, revision=1):
-    view = Pod(stage="started", exit=Exit("completed", 0, None, OLD) if ended else None)
-    return event(PodEvent, f"{run_uid}-pod", revision, action, time, view, runuid=run_uid)
-
-
-def claim(uid, action="DELETED", time=OLD):
-    return event(VolumeEvent, uid, 1, action, time, Volume())
-
-
-def schedule(uid, action="DELETED", time=OLD):
-    view = Schedule(engine="job", kind="CronJob", enabled=True)
-    return event(ScheduleEvent, uid, 1, action, time, view)
-
-
-def report(revision, time=OLD, **more):
-    return event(CoverageEvent, "own", revision, "MODIFIED", time, Coverage(partitions=6, **more))
-
-
-def gap(revision, reason, days_ago, namespace=None):
-    """A gap of one day."""
-    until = NOW - timedelta(days=days_ago)
-    since = until - timedelta(days=1)
-    found = Gap(resource="pods", reason=reason, since=since, until=until, namespace=namespace)
-    return report(revision, gap=found)
 
 
 def values(pipeline, column, table):
@@ -147,12 +82,15 @@ async def test_what_late_events_bring_back_is_removed_again(live, monkeypatch):
     assert not stored(live)
 
     # The processor that has just folded this run must not write it again from memory.
-    publish(kafka, [pod("cached", "DELETED", NOW)])
+    late = NOW - timedelta(days=1)
+    publish(kafka, [pod("cached", "DELETED", late)])
     caught_up(live)
     assert not live.query("SELECT FROM runs")
     live.processor.stop()
-    late_task = event(TaskEvent, "task", 2, "MODIFIED", NOW, Task(id="t", name="t", state="failed"))
-    publish(kafka, [pod("pod", "DELETED", NOW, revision=2), late_task])
+    late_task = event(
+        TaskEvent, "task", 2, "MODIFIED", late, Task(id="t", name="t", state="failed")
+    )
+    publish(kafka, [pod("pod", "DELETED", late, revision=2), late_task])
     live.processor.start()
     caught_up(live)
     assert stored(live) == {"pod", "task", "cached"}
@@ -166,10 +104,6 @@ async def test_what_late_events_bring_back_is_removed_again(live, monkeypatch):
 
 
 async def test_acts_go_with_their_run_or_once_old_and_show_only_in_its_namespace(live):
-    def act(uid, time=OLD):
-        told = Act(actor="deletions", kind="deletion", message="asked", user="somebody")
-        return event(ActEvent, uid, 0, "ADDED", time, told)
-
     recently = NOW - timedelta(days=1)
     foreign = replace(act("kept"), id="foreign", namespace="another", time=recently)
     foreign.data.user = "stranger"
@@ -204,15 +138,15 @@ async def test_old_claims_schedules_gaps_and_dead_letters_go_too(live, monkeypat
         gap(4, "recent", 89, "another"),
     ]
     publish(Log(live).kafka, [*objects, *gaps, run("kept", "ADDED", state="running")])
+    Log(live).append(b"old", b"recent")
     live.processor.start()
     caught_up(live)
-    live.query("INSERT INTO dead_letters VALUES (0, 1, 'recent', 0, '')")
-    live.query("INSERT INTO dead_letters VALUES (0, 2, 'old', 0, '', $1)", OLD)
+    live.query("UPDATE dead_letters SET recorded_at = $1 WHERE record = 'old'", OLD)
 
     await retention.prune(Database(live.database_url), DAYS_90, NOW)
     assert values(live, "uid", "volumes") == values(live, "uid", "schedules") == {"recent", "live"}
     assert values(live, "reason", "gaps") == {"during_the_run", "recent"}
-    assert values(live, "cause", "dead_letters") == {"recent"}
+    assert values(live, "record", "dead_letters") == {b"recent"}
     assert live.cli("audit").returncode == 0
 
 

@@ -36,13 +36,17 @@ def recorded_events(cluster="test"):
     return sorted(moved, key=lambda event: event.time)
 
 
-def publish(kafka, events):
-    """Send events as the watcher does: keyed by run, in one transaction."""
+def publish(kafka, events, timed=False):
+    """Send events as the watcher does: keyed by run, in one transaction.
+
+    With `timed`, each record is dated as if it had been sent when its event was seen.
+    """
     topic = events_topic(kafka)
-    partitions = {}
+    batches, now = {}, datetime.now(UTC)
     for event in events:
         key = record_key(event.cluster, run_uid_of(event) or event.subject)
-        partitions.setdefault(partition_for(key, topic.partitions), []).append((key, encode(event)))
+        place = partition_for(key, topic.partitions), event.time if timed else now
+        batches.setdefault(place, []).append((key, encode(event)))
 
     async def send():
         await ensure_topics(kafka, topic)
@@ -52,12 +56,10 @@ def publish(kafka, events):
             compression_type="zstd",
             max_batch_size=500_000,
         )
-        now_ms = int(datetime.now(UTC).timestamp() * 1000)
         async with producer, producer.transaction():
-            for partition, records in partitions.items():
-                for sent in await send_records(
-                    producer, topic.name, partition, records, [], now_ms
-                ):
+            for (partition, time), records in batches.items():
+                at = int(time.timestamp() * 1000)
+                for sent in await send_records(producer, topic.name, partition, records, [], at):
                     await sent
 
     run_blocking(send())

@@ -6,7 +6,8 @@ made a difference to it. The audit excuses a difference only where such a rule i
 stored run, and only in the columns named here. All else in that run is compared as ever.
 
 To change a rule: raise FOLD_VERSION, add an entry, call `RunFacts.note` where the old rule would
-have done otherwise, and add a database revision, which keeps older processors out.
+have done otherwise, and add a database revision, which keeps older processors out. A change to a
+cause's words or a summary needs no entry: its revision puts all runs in the explainer's queue.
 """
 
 from collections.abc import Iterable, Mapping
@@ -40,6 +41,8 @@ ADDED_COLUMNS = RuleChange(2, {"runs": ("end_timing",), "pods": ("last_block", "
 
 
 def may_differ(stored_version: int, noted: Iterable[str], table: str, column: str) -> bool:
+    if column == "facts":
+        return stored_version < FOLD_VERSION
     allowed = (
         change.columns.get(table, ())
         for change in (ADDED_COLUMNS, *map(RULE_CHANGES.__getitem__, noted))

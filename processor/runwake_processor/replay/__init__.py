@@ -1,1 +1,1 @@
-"""Uses of the log beside the processor: replay, audit and export. None joins a consumer group."""
+"""Reads the log again, from Kafka or from what was exported, and rebuilds the record from it."""

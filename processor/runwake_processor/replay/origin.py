@@ -1,11 +1,11 @@
 """A database has one kind of writer. A processor may follow a replay, and never the reverse."""
 
-from contextlib import aclosing
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Literal
 
-from runwake_processor.replay.sources import FILE_PARTITION, event_in, records_in
+from runwake_processor.replay.sources import FILE_PARTITION, Stretch
+from runwake_processor.store.database import Database
 from runwake_processor.store.loader import Loader
 from runwake_processor.store.queries import load_queries
 from runwake_processor.store.session import Session
@@ -13,7 +13,7 @@ from runwake_runtime.errors import UserError
 from runwake_runtime.kafka.client import Kafka
 from runwake_runtime.kafka.ranges import offset_ranges
 from runwake_runtime.logs import log
-from runwake_schemas import Event, RollCallEvent
+from runwake_schemas import RollCallEvent
 
 QUERIES = load_queries(__file__)
 USE_ANOTHER = "replay into an empty database, or a new schema with --database-schema"
@@ -21,10 +21,14 @@ USE_ANOTHER = "replay into an empty database, or a new schema with --database-sc
 
 @dataclass(frozen=True)
 class Provenance:
+    """A replay of an archive has Kafka's offsets, so it counts as one of Kafka."""
+
     writer: Literal["processor", "kafka", "file"]
     file_digest: str | None = None
     until: datetime | None = None
+    scope: str | None = None
     finished: bool = False
+    pruned_before: datetime | None = None
 
 
 async def read_provenance(session: Session) -> Provenance | None:
@@ -52,9 +56,45 @@ async def register(session: Session, wanted: Provenance) -> Provenance:
     return await read_provenance(session) or wanted
 
 
-async def hold(session: Session, until: datetime | None, finished: bool) -> None:
+def require_same(stored: Provenance, wanted: Provenance, database: Database) -> None:
+    if stored.writer == "processor":
+        held = "a processor's data"
+    elif stored.file_digest != wanted.file_digest:
+        other_file = "another file" if wanted.writer == "file" else "a file"
+        held = f"a replay of {other_file if stored.writer == 'file' else 'Kafka'}"
+    elif stored.scope != wanted.scope:
+        held = f"a replay of {stored.scope or 'the whole log'}"
+    elif stored.until == wanted.until or (wanted.writer == "kafka" and _is_later(wanted, stored)):
+        return
+    elif stored.until:
+        held = f"a replay that resumes with --until {stored.until.isoformat()}"
+    else:
+        held = "a replay that resumes without --until"
+    raise UserError(f"{database.place} holds {held}; {USE_ANOTHER}")
+
+
+def _is_later(wanted: Provenance, stored: Provenance) -> bool:
+    return wanted.until is None or (stored.until is not None and wanted.until > stored.until)
+
+
+def refuse_part(origin: Provenance | None, database: Database) -> None:
+    if origin and origin.scope:
+        raise UserError(f"{database.place} holds only part of the log, a replay of {origin.scope}")
+
+
+async def mark(session: Session, until: datetime | None, finished: bool) -> None:
+    """Call at the start and the end of a replay."""
+    _require_replay(session, await session.value(QUERIES["mark"], until=until, finished=finished))
+
+
+async def hold(session: Session) -> None:
     """Call first in each transaction of a replay."""
-    if not await session.value(QUERIES["hold"], until=until, finished=finished):
+    await session.execute(QUERIES["hold"])
+    _require_replay(session, await session.value(QUERIES["is_replay"]))
+
+
+def _require_replay(session: Session, is_replay: bool | None) -> None:
+    if not is_replay:
         raise UserError(
             f"a processor has taken over {session.database.place}; the replay has stopped"
         )
@@ -65,6 +105,7 @@ async def take_over(kafka: Kafka, session: Session, accept_loss: bool) -> None:
     origin = await register(session, Provenance("processor"))
     if origin.writer == "processor":
         return
+    refuse_part(origin, session.database)
     if origin.writer == "file":
         if not origin.finished:
             raise UserError(
@@ -92,7 +133,9 @@ async def find_hole(kafka: Kafka, ranges: dict[int, range], session: Session) ->
     for partition, held in sorted(ranges.items()):
         if held.start == 0:
             continue
-        if event := await _first_event(kafka, partition, held):
+        # A roll call leaves no version behind that would show whether it is known.
+        stretch = Stretch(partition, held, kafka)
+        if event := await stretch.first_event(lambda each: not isinstance(each, RollCallEvent)):
             folded = await Loader(session).fold_for([event])
             folded.apply(event)
             if folded.duplicates:
@@ -101,14 +144,4 @@ async def find_hole(kafka: Kafka, ranges: dict[int, range], session: Session) ->
             f"offsets before {held.start} in partition {partition} of {kafka.events_topic} have "
             "expired, and the file does not overlap what is left, so events may be missing"
         )
-    return None
-
-
-async def _first_event(kafka: Kafka, partition: int, held: range) -> Event | None:
-    async with aclosing(records_in(kafka, partition, held)) as batches:
-        async for records in batches:
-            # A roll call leaves no version behind that would show whether it is known.
-            for event in map(event_in, records):
-                if event and not isinstance(event, RollCallEvent):
-                    return event
     return None

@@ -1,6 +1,6 @@
 -- name: read
 -- Who writes this database.
-SELECT writer, file_digest, until, finished FROM $schema.origin
+SELECT writer, file_digest, until, scope, finished, pruned_before FROM $schema.origin
 
 -- name: has_tables
 -- Whether the schema holds any table or view that is not an extension's.
@@ -25,13 +25,23 @@ SELECT EXISTS (SELECT FROM $schema.offsets) OR EXISTS (SELECT FROM $schema.runs)
 
 -- name: register
 -- The first to come is the writer.
-INSERT INTO $schema.origin (writer, file_digest, until) VALUES (:writer, :file_digest, :until) ON CONFLICT DO NOTHING
+INSERT INTO $schema.origin (writer, file_digest, until, scope)
+VALUES (:writer, :file_digest, :until, :scope) ON CONFLICT DO NOTHING
+
+-- name: mark
+-- No row comes back once a processor has taken over.
+UPDATE $schema.origin SET until = :until, finished = :finished WHERE writer <> 'processor'
+RETURNING true
 
 -- name: hold
--- Locks the row until a replay's batch commits; no row comes back once a processor has taken over.
--- Only the last commit waits for the disk, as a batch lost in a crash is replayed again.
-UPDATE $schema.origin SET until = :until, finished = :finished WHERE writer <> 'processor'
-RETURNING CASE WHEN finished THEN 'last' ELSE set_config('synchronous_commit', 'off', true) END
+-- Keeps a processor from taking over until this batch commits, and lets other partitions' batches in.
+-- Only the replay's last mark waits for the disk, as a batch lost in a crash is replayed again.
+LOCK TABLE $schema.origin IN SHARE MODE;
+SET LOCAL synchronous_commit = off
+
+-- name: is_replay
+-- Whether no processor has taken over.
+SELECT writer <> 'processor' FROM $schema.origin
 
 -- name: take_over
 -- From now on no replay writes here, and the position in a file means nothing.

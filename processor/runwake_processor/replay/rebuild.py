@@ -1,118 +1,211 @@
 """Rebuilds state with the processor's own writer. It sends no changes, and can always resume."""
 
-from collections.abc import Mapping
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import takewhile
 
 from runwake_processor.explainer import explain_some
+from runwake_processor.fold.batch import Key
 from runwake_processor.ingest.log_loss import find_losses
 from runwake_processor.replay import origin
+from runwake_processor.replay.archive import Archive
 from runwake_processor.replay.exports import Export
 from runwake_processor.replay.origin import USE_ANOTHER, Provenance
+from runwake_processor.replay.scope import Scope
 from runwake_processor.replay.sources import (
     FILE_PARTITION,
     FILE_TOPIC,
     OnProgress,
-    file_slices,
-    log_slices,
+    Stretch,
+    event_in,
+    export_stretch,
+    joined_stretches,
+    kafka_stretches,
 )
+from runwake_processor.replay.whereabouts import stretches_of_runs
+from runwake_processor.replay.workers import OnDone, run_jobs
 from runwake_processor.store.database import Database
-from runwake_processor.store.decoding import Slices, decoded_ahead
+from runwake_processor.store.decoding import Batch, LogRecord, Slice, Slices, decoded_ahead
 from runwake_processor.store.migrations import migrate
-from runwake_processor.store.positions import OvertakenError, read_positions
+from runwake_processor.store.positions import OvertakenError, Position, read_positions
 from runwake_processor.store.session import open_session
 from runwake_processor.store.writer import Writer
 from runwake_runtime.errors import UserError
 from runwake_runtime.kafka.client import Kafka
 from runwake_runtime.kafka.ranges import offset_ranges
+from runwake_schemas import CoverageEvent, Event, PulseEvent, RollCallEvent, run_uid_of
 
 
 @dataclass
 class Replayed:
-    """What this call added. `expired` says that the log's beginning was gone."""
+    """What this call added. `losses` tells what the log lacks, besides an `expired` beginning."""
 
     events: int = 0
     unreadable: int = 0
     resumed: bool = False
     expired: bool = False
+    losses: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Job:
+    """One partition. `keys` are the runs that the scope names, if it names any."""
+
+    database: Database
+    topic: str
+    stretches: list[Stretch]
+    scope: Scope
+    keys: set[Key]
+
+    def wants(self, event: Event) -> bool:
+        """What a watcher says of its whole cluster bears on every run."""
+        scope = self.scope
+        if isinstance(event, CoverageEvent | PulseEvent | RollCallEvent):
+            return replace(scope, namespaces=frozenset()).covers(event)
+        is_named = not scope.runs or (run_uid_of(event), event.cluster) in self.keys
+        return is_named and scope.covers(event)
 
 
 async def replay(
-    source: Kafka | Export, database: Database, until: datetime | None, on_progress: OnProgress
+    kafka: Kafka | None,
+    stored: Archive | Export | None,
+    database: Database,
+    scope: Scope,
+    on_progress: OnProgress,
+    *,
+    record: Database | None = None,
+    workers: int | None = None,
 ) -> Replayed:
-    if isinstance(source, Kafka):
-        wanted, topic = Provenance("kafka", until=until), source.events_topic
-        ranges = await offset_ranges(source, topic)
-    else:
-        wanted, topic = Provenance("file", source.digest, until), FILE_TOPIC
-        ranges = {FILE_PARTITION: range(source.records)}
+    """`record` is a live database that may know where the scope's runs are."""
+    result = Replayed()
+    topic, log = await _open_log(kafka, stored, result)
+    result.expired = any(not parts[0].has_beginning for parts in log.values())
+    keys = await _narrow(log, scope, record, topic)
+    digest = stored.digest if isinstance(stored, Export) else None
+    part = str(replace(scope, until=None)) or None
+    wanted = Provenance("file" if digest else "kafka", digest, scope.until, part)
     async with open_session(database) as session:
         await origin.refuse_other_data(session)
         await migrate(database)
-        _require_same(await origin.register(session, wanted), wanted, database)
-        writer = Writer(session, feed=False)
+        origin.require_same(await origin.register(session, wanted), wanted, database)
         known = await read_positions(session)
-        if foreign := {position.topic for position in known.values()} - {topic}:
-            raise UserError(f"{database.place} holds a replay of {min(foreign)}; {USE_ANOTHER}")
-        if isinstance(source, Kafka) and (losses := await find_losses(source, known, ranges)):
-            raise UserError(f"can't resume: {losses[0].cause}; {USE_ANOTHER}")
-        positions = await writer.locate(topic, {n: held.start for n, held in ranges.items()})
-        rest = {n: range(positions[n].next_offset, held.stop) for n, held in ranges.items()}
-        slices = (
-            log_slices(source, rest, until)
-            if isinstance(source, Kafka)
-            else file_slices(source, rest[FILE_PARTITION].start, until)
-        )
-        result = await _write(writer, slices, ranges, until, on_progress)
+        await _require_same_log(known, topic, log, database)
+        await origin.mark(session, scope.until, finished=False)
+        jobs = [
+            (_Job(database, topic, parts, scope, keys), sum(len(each.offsets) for each in parts))
+            for parts in log.values()
+        ]
+        for each in await run_jobs(_replay_partition, jobs, workers, on_progress):
+            result.events += each.events
+            result.unreadable += each.unreadable
+            result.losses += each.losses
+        await origin.mark(session, scope.until, finished=True)
         while await explain_some(session):
             pass
     result.resumed = bool(known)
-    result.expired = not known and any(held.start for held in ranges.values())
     return result
 
 
-def _require_same(stored: Provenance, wanted: Provenance, database: Database) -> None:
-    if stored.writer == "processor":
-        held = "a processor's data"
-    elif stored.file_digest != wanted.file_digest:
-        other_file = "another file" if wanted.writer == "file" else "a file"
-        held = f"a replay of {other_file if stored.writer == 'file' else 'Kafka'}"
-    elif stored.until == wanted.until or (wanted.writer == "kafka" and _is_later(wanted, stored)):
-        return
-    elif stored.until:
-        held = f"a replay that resumes with --until {stored.until.isoformat()}"
-    else:
-        held = "a replay that resumes without --until"
-    raise UserError(f"{database.place} holds {held}; {USE_ANOTHER}")
+async def _open_log(
+    kafka: Kafka | None, stored: Archive | Export | None, result: Replayed
+) -> tuple[str, dict[int, list[Stretch]]]:
+    if isinstance(stored, Export):
+        return FILE_TOPIC, {FILE_PARTITION: [export_stretch(stored)]}
+    if stored:
+        log, losses = await joined_stretches(stored, kafka)
+        result.losses += (f"it ends with the archive, as {loss.cause}" for loss in losses)
+        if not (kafka or stored.segments):
+            raise UserError(f"{stored.folder} holds no events")
+        return kafka.events_topic if kafka else stored.segments[0].end.topic, dict(log)
+    assert kafka
+    return kafka.events_topic, {n: [held] for n, held in (await kafka_stretches(kafka)).items()}
 
 
-def _is_later(wanted: Provenance, stored: Provenance) -> bool:
-    return wanted.until is None or (stored.until is not None and wanted.until > stored.until)
+async def _narrow(
+    log: dict[int, list[Stretch]], scope: Scope, record: Database | None, topic: str
+) -> set[Key]:
+    """Leaves in `log` what may hold the scope's events, and returns the runs that it names."""
+    keys: set[Key] = set()
+    if scope.runs:
+        last = {number: parts[-1] for number, parts in log.items()}
+        keys, places = await stretches_of_runs(last, scope, record, topic)
+        if not keys:
+            raise UserError(f"the log has no run for {scope}")
+        for number in list(log):
+            if number in places:
+                log[number][-1] = places[number]
+            else:
+                del log[number]
+    for parts in log.values():
+        parts[:] = [await each.since(scope.since) for each in parts]
+    return keys
 
 
-async def _write(
-    writer: Writer,
-    slices: Slices,
-    ranges: Mapping[int, range],
-    until: datetime | None,
-    on_progress: OnProgress,
-) -> Replayed:
-    result, total = Replayed(), sum(map(len, ranges.values()))
-    async with aclosing(decoded_ahead(slices)) as batches:
-        async for batch in batches:
-            async with writer.session.transaction():
-                await origin.hold(writer.session, until, finished=False)
-                try:
-                    tally = await writer.write(batch)
-                except OvertakenError:
-                    raise UserError(
-                        f"another replay is writing {writer.session.database.place}"
-                    ) from None
-            result.events += tally.events
-            result.unreadable += tally.unreadable
-            done = sum(writer.positions[n].next_offset - held.start for n, held in ranges.items())
-            on_progress(done, total)
-    await origin.hold(writer.session, until, finished=True)
-    on_progress(total, total)
+async def _require_same_log(
+    known: dict[int, Position], topic: str, log: dict[int, list[Stretch]], database: Database
+) -> None:
+    if foreign := {position.topic for position in known.values()} - {topic}:
+        raise UserError(f"{database.place} holds a replay of {min(foreign)}; {USE_ANOTHER}")
+    in_kafka = {n: at for n, at in known.items() if n in log and not log[n][-1].stored}
+    if in_kafka and (kafka := log[min(in_kafka)][-1].kafka):
+        ranges = await offset_ranges(kafka, topic)
+        if losses := await find_losses(kafka, in_kafka, ranges):
+            raise UserError(f"can't resume: {losses[0].cause}; {USE_ANOTHER}")
+
+
+async def _replay_partition(job: _Job, on_done: OnDone) -> Replayed:
+    result, done, first = Replayed(), 0, job.stretches[0]
+    number = first.partition
+    async with open_session(job.database) as session:
+        writer = Writer(session, feed=False)
+        await writer.locate(job.topic, {number: first.offsets.start})
+        for stretch in job.stretches:
+            at, start = writer.positions[number], stretch.offsets.start
+            if at.base > stretch.base:
+                continue
+            if stretch.lost and (at.base, at.next_offset) < (stretch.base, start):
+                after = Position(job.topic, start, base=stretch.base, unbroken_from=start)
+                await writer.skip(number, after, stretch.lost)
+                result.losses.append(stretch.lost)
+            rest = stretch.within(writer.positions[number].next_offset)
+            async with aclosing(decoded_ahead(_due_slices(rest, job.scope.until))) as batches:
+                async for batch in batches:
+                    await _write(writer, batch, job, result)
+                    on_done(done + batch[number].next_offset - start)
+            if writer.positions[number].next_offset < stretch.offsets.stop:
+                break
+            done += len(stretch.offsets)
     return result
+
+
+async def _write(writer: Writer, batch: Batch, job: _Job, result: Replayed) -> None:
+    for piece in batch.values() if job.scope else ():
+        piece.events = [pair for pair in piece.events if job.wants(pair[1])]
+    async with writer.session.transaction():
+        await origin.hold(writer.session)
+        try:
+            tally = await writer.write(batch)
+        except OvertakenError:
+            raise UserError(f"another replay is writing {job.database.place}") from None
+    result.events += tally.events
+    result.unreadable += tally.unreadable
+
+
+async def _due_slices(stretch: Stretch, until: datetime | None) -> Slices:
+    """A partition ends before its first event after `until`, so that it can go on from there.
+
+    A file mixes the partitions, so it is read whole, and the scope leaves later events out.
+    """
+
+    def is_due(record: LogRecord) -> bool:
+        return (event := event_in(record)) is None or until is None or event.time <= until
+
+    async with aclosing(stretch.slices()) as slices:
+        async for piece in slices:
+            if until and stretch.partition != FILE_PARTITION:
+                due = list(takewhile(is_due, piece.records))
+                if len(due) < len(piece.records):
+                    yield {stretch.partition: Slice(due, piece.records[len(due)].offset)}
+                    return
+            yield {stretch.partition: piece}

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from runwake_processor.store.database import Connection, Database
@@ -36,15 +37,28 @@ class Session:
         with self.database.faults_as_outages():
             await self.connection.execute(*self._bind(query, parameters), timeout=self.timeout)
 
-    async def stream(self, query: str) -> AsyncIterator[Any]:
+    async def stream(self, query: str, /, **parameters: object) -> AsyncIterator[Any]:
         with self.database.faults_as_outages():
-            async for row in self.connection.cursor(*self._bind(query, {}), timeout=self.timeout):
+            arguments = self._bind(query, parameters)
+            async for row in self.connection.cursor(*arguments, timeout=self.timeout):
                 yield row
 
     async def copy(self, table: str, columns: Sequence[str], rows: Iterable[Any]) -> None:
         with self.database.faults_as_outages():
             await self.connection.copy_records_to_table(
                 table, records=rows, columns=columns, schema_name=self.database.schema
+            )
+
+    async def copy_to_file(self, temporary_table: str, path: Path) -> None:
+        with self.database.faults_as_outages():
+            await self.connection.copy_from_table(
+                temporary_table, output=path, schema_name="pg_temp", timeout=self.timeout
+            )
+
+    async def copy_from_file(self, temporary_table: str, path: Path) -> None:
+        with self.database.faults_as_outages():
+            await self.connection.copy_to_table(
+                temporary_table, source=path, schema_name="pg_temp", timeout=self.timeout
             )
 
     @contextlib.asynccontextmanager

@@ -1,7 +1,7 @@
 """Reading a topic from its beginning to a known end, outside any consumer group."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from datetime import datetime
 
 from aiokafka import ConsumerRecord, TopicPartition
@@ -34,7 +34,9 @@ async def offsets_since(
     kafka: Kafka, topic: str, ranges: Mapping[int, range], since: datetime
 ) -> dict[int, int]:
     """Each partition's first offset from that time on, or its end if it has none."""
-    asked = {TopicPartition(topic, number): int(since.timestamp() * 1000) for number in ranges}
+    # Kafka gives a meaning of its own to a time before 1970.
+    milliseconds = max(0, int(since.timestamp() * 1000))
+    asked = {TopicPartition(topic, number): milliseconds for number in ranges}
     async with kafka.consumer() as consumer:
         found = await consumer.offsets_for_times(asked)
     return {
@@ -49,7 +51,7 @@ async def read_ranges(
     ranges: dict[int, range],
     fetch_bytes: int = FETCH_BYTES,
     isolation: str = "read_committed",
-) -> AsyncIterator[tuple[int, list[ConsumerRecord]]]:
+) -> AsyncGenerator[tuple[int, list[ConsumerRecord]], None]:
     """Yield (partition, records) until every committed record in the ranges has been given."""
     unread = {TopicPartition(topic, number): span for number, span in ranges.items() if span}
     if not unread:

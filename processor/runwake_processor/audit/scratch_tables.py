@@ -1,4 +1,4 @@
-"""A snapshot of the live tables beside empty twins of them, all in one transaction.
+"""One snapshot of the live tables, which each job shares beside its own empty twins of them.
 
 The twins are temporary tables, so they need no right to create a schema, a pooler keeps them on
 one server connection, and PostgreSQL removes them however the client ends.
@@ -6,43 +6,26 @@ one server connection, and PostgreSQL removes them however the client ends.
 
 import contextlib
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from runwake_processor.audit.tables import TABLES
 from runwake_processor.store.database import Database
-from runwake_processor.store.loader import TABLES
 from runwake_processor.store.queries import load_queries
 from runwake_processor.store.session import Session, open_session
-from runwake_processor.store.writer import Writer
 from runwake_runtime.errors import UserError
 
 QUERIES = load_queries(__file__)
-WRITTEN = (
-    "runs",
-    "tasks",
-    "pods",
-    "history",
-    "acts",
-    *TABLES.values(),
-    "gaps",
-    "dead_letters",
-    "offsets",
-    "unexplained",
-)
+TWINS = (*(table.name for table in TABLES), "offsets", "unexplained", "pruned")
 SCAN_SECONDS = 3600
 
 
-@dataclass(frozen=True)
-class Scratch:
-    """`live` reads the snapshot, and `writer` writes the twins, on the same connection."""
-
-    live: Session
-    writer: Writer
-
-
 @contextlib.asynccontextmanager
-async def scratch_beside(database: Database) -> AsyncIterator[Scratch]:
+async def snapshot_of(database: Database, shared: str | None = None) -> AsyncIterator[Session]:
+    """A new snapshot, or the one that `share` named."""
     async with open_session(database) as session:
         await session.execute(QUERIES["begin"])
+        if shared:
+            await session.execute(QUERIES["join"].format(snapshot=shared))
         await session.execute(QUERIES["prepare"])
         [rights] = await session.rows(QUERIES["rights"])
         if rights["standby"]:
@@ -54,12 +37,18 @@ async def scratch_beside(database: Database) -> AsyncIterator[Scratch]:
                 "an audit needs temporary tables: "
                 f"GRANT TEMPORARY ON DATABASE {rights['database']} TO {rights['role']}"
             )
-        for table in WRITTEN:
-            key = await session.value(QUERIES["primary_key"].format(table=table))
-            await session.execute(QUERIES["copy_table"].format(table=table, key=key))
-        twins = replace(
-            session, database=replace(database, schema="pg_temp"), in_one_transaction=True
-        )
-        yield Scratch(replace(session, timeout=SCAN_SECONDS), Writer(twins, feed=False))
+        await session.execute(QUERIES["make_seen"])
+        yield replace(session, timeout=SCAN_SECONDS, in_one_transaction=True)
         # After an error the connection is only dropped, which needs no answer from the server.
         await session.execute(QUERIES["end"])
+
+
+async def share(live: Session) -> str:
+    return str(await live.value(QUERIES["share"]))
+
+
+async def make_twins(live: Session) -> Session:
+    """A session on the same connection, in which `$schema` means the twins."""
+    for table, key in await live.rows(QUERIES["primary_keys"], tables=TWINS):
+        await live.execute(QUERIES["copy_table"].format(table=table, key=key))
+    return replace(live, database=replace(live.database, schema="pg_temp"))
