@@ -39,13 +39,16 @@ class Readiness:
 
 
 def listen_on(address: str) -> socket.socket:
-    """Bind host:port. An empty host means every interface."""
+    """Bind host:port. An empty host means every interface, of IPv4 and IPv6 alike."""
     host, colon, port = address.rpartition(":")
     if not (colon and port.isdecimal() and int(port) < 2**16):
         raise UserError(f"the address to listen on must be host:port, not {address!r}")
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    both = not host and socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if both or ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host.strip("[]"), int(port)), family=family)
+        listener = socket.create_server(
+            (host.strip("[]"), int(port)), family=family, dualstack_ipv6=both
+        )
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (while")[0]
         raise UserError(f"can't listen on {address}: {cause}; choose another --listen") from error

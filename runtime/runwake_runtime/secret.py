@@ -13,11 +13,14 @@ SECRET_BYTES = 2**16
 
 @dataclass(frozen=True)
 class Secret:
-    """`setting` is the variable that gave it, which is all that a message may show."""
+    """`setting` is the variable that gave it, which is all that a message may show.
+
+    Not even `file` is shown, since the secret itself is easily given in its place.
+    """
 
     setting: str
     value: str = field(default="", repr=False)
-    file: Path | None = None
+    file: Path | None = field(default=None, repr=False)
 
     @classmethod
     def find(cls, name: str, environment: Mapping[str, str] = os.environ) -> Self | None:
@@ -26,7 +29,7 @@ class Secret:
         if value and file:
             raise UserError(f"set {name} or {name}_FILE, not both")
         if not file:
-            return cls(name, value.rstrip("\r\n")) if value else None
+            return cls(name, value.removeprefix("\ufeff").rstrip("\r\n")) if value else None
         secret = cls(f"{name}_FILE", file=Path(file))
         secret.read()
         return secret
@@ -38,7 +41,7 @@ class Secret:
         try:
             return read_secret_file(self.file)
         except ValueError as error:
-            raise OutageError(f"{self.setting} ({self.file})", error) from error
+            raise OutageError(f"the file that {self.setting} names", error) from error
 
 
 def read_secret_file(path: Path) -> str:
@@ -52,9 +55,9 @@ def read_secret_file(path: Path) -> str:
         raise ValueError(f"it is larger than {SECRET_BYTES // 1024} KiB")
     text = content.decode("utf-8-sig", errors="replace").strip()
     if "\0" in text or "\ufffd" in text:
-        raise ValueError("it is not UTF-8 text; save it as that")
+        raise ValueError("it is not UTF-8 text, perhaps UTF-16; save it as UTF-8")
     if not text:
         raise ValueError("it is empty; it must hold one line, with only the secret")
-    if "\n" in text:
+    if "\n" in text or "\r" in text:
         raise ValueError("it must hold one line, with only the secret")
     return text
