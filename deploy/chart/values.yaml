@@ -14,6 +14,7 @@ logLevel: info
 kafka:
   bootstrapServers: ""  # Required: host:port[,host:port].
   topicPrefix: runwake
+  compression: ""  # Default: zstd. Such as gzip or none, for a broker that lacks it.
   securityProtocol: ""  # Default: SASL_SSL with a login, SSL with a certificate, else PLAINTEXT.
   saslMechanism: ""  # PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER.
   ca: {secret: "", key: ca.crt}  # Default: the image's public authorities.
@@ -71,6 +72,20 @@ processor:
   auth:  # At least one is required.
     token: {secret: "", key: token}  # Whoever sends it sees every run.
     kubernetes: false  # This cluster's users see the namespaces in which they may list pods.
+    # The same for other clusters, by their names in the record. `reviewer` makes the token. Such as
+    # west: {server: "https://west.example.com", token: {secret: west}, ca: {secret: west}}
+    otherClusters: {}
+    # Company sign-in, for all of those clusters: docs/how-to/sign-in.md. Give the claims and
+    # prefixes that your API servers' --oidc-* options have; the defaults are the same.
+    oidc:
+      issuerUrl: ""
+      clientIds: []  # Those of the proxy and of the command line's login.
+      ca: {secret: "", key: ca.crt}  # Default: the image's public authorities.
+      usernameClaim: ""  # Default: sub.
+      usernamePrefix: ""  # Default: ISSUER#, but none for email. "-" is none.
+      groupsClaim: ""  # Default: no groups.
+      groupsPrefix: ""
+      requiredClaims: {}  # Claim: the value that it must have.
   service: {type: ClusterIP, port: 8080, annotations: {}}
   kafka:
     username: ""
@@ -158,6 +173,7 @@ reconciler:
   nodeSelector: {}
   tolerations: []
   affinity: {}
+  priorityClassName: ""
 
 # Posts outcomes and findings to webhooks: docs/reference/notifier.md.
 notifier:
@@ -187,6 +203,27 @@ notifier:
   tolerations: []
   affinity: {}
   priorityClassName: ""
+
+# An account and a lasting token, with which a processor elsewhere asks who may see what here.
+reviewer:
+  enabled: false
+
+# For the page and the API, and so for /metrics too.
+ingress:
+  enabled: false
+  host: ""  # Required.
+  className: ""
+  tlsSecret: ""  # Leave it out only where TLS ends before the controller, or it has a default.
+  annotations: {}
+  # Default: the processor. Name your oauth2-proxy's Service here to send everyone through it.
+  backend: {service: "", port: 80}
+
+# Shuts each service's port to all but these peers, written as in a NetworkPolicy's `from`.
+# The guard's stays open, as no selector can name an API server. Egress is not limited.
+networkPolicy:
+  enabled: false
+  apiFrom: []  # May reach the processor: your proxy or ingress controller.
+  metricsFrom: []  # May reach every service: your Prometheus.
 
 rbac:
   create: true

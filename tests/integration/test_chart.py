@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+from pathlib import Path
 
 import pytest
 import yaml
@@ -14,19 +15,12 @@ from runwake.local.control_plane import KUBERNETES
 from runwake.notifier.messages import Style
 from runwake.notifier.routes import read_routes
 from runwake_watcher.engines.contract import NAMESPACES
-from tests.support.chart import CHART, helm, pods_of, render
+from tests.support.chart import CHART, LEAST, Container, helm, pods_of, render
 from tests.support.programs import debian_program, run
 
-LEAST = {
-    "image": {"repository": "runwake"},
-    "cluster": "east",
-    "kafka": {"bootstrapServers": "kafka:9092"},
-    "database": {"url": {"secret": "database"}},
-    "processor": {"auth": {"token": {"secret": "api"}}},
-}
 MOST = LEAST | {
     "image": {"repository": "runwake", "tag": "1", "pullSecrets": ["pull"]},
-    "kafka": {"bootstrapServers": "kafka:9093", "ca": {"secret": "kafka"}},
+    "kafka": {"bootstrapServers": "kafka:9093", "compression": "gzip", "ca": {"secret": "kafka"}},
     "database": {
         "url": {"secret": "database"},
         "ca": {"secret": "database"},
@@ -41,7 +35,22 @@ MOST = LEAST | {
         "tolerations": [{"operator": "Exists"}],
         "podLabels": {"team": "platform"},
     },
-    "processor": {"auth": {"kubernetes": True}, "retention": "90d", "acceptLogLoss": True},
+    "processor": {
+        "auth": {
+            "kubernetes": True,
+            "otherClusters": {"West": {"server": "https://west.invalid", "token": {"secret": "w"}}},
+            "oidc": {
+                "issuerUrl": "https://login.invalid",
+                "clientIds": ["runwake"],
+                "requiredClaims": {"hd": "example.com", "unit": "Data Science"},
+            },
+        },
+        "retention": "90d",
+        "acceptLogLoss": True,
+    },
+    "reviewer": {"enabled": True},
+    "ingress": {"enabled": True, "host": "runwake.example.com", "tlsSecret": "tls"},
+    "networkPolicy": {"enabled": True, "apiFrom": [{"podSelector": {"matchLabels": {"a": "b"}}}]},
     "guard": {
         "enabled": True,
         "guards": ["volcano-repeats", "kubeflow-cache", "schedule-heartbeats", "deletions"],
@@ -113,6 +122,56 @@ def test_a_processor_that_reviews_tokens_may_also_learn_when_a_namespace_began()
         ("create", "subjectaccessreviews"),
         ("get", "namespaces"),
     }
+
+
+def test_with_other_clusters_the_processor_still_reaches_its_own_as_the_pod(tmp_path):
+    objects = render(LEAST | {"processor": MOST["processor"]})
+    stored = {each["metadata"]["name"]: each["data"] for each in objects if "data" in each}
+    stored |= {"database": {"url": "unused"}, "w": {"token": "the-wests-token"}}
+    env = Container(pods_of(objects)["processor"], tmp_path, stored).env
+    assert env["RUNWAKE_AUTH_KUBERNETES"] == "east,West=West"
+    assert env["RUNWAKE_OIDC_REQUIRED_CLAIMS"] == "hd=example.com,unit=Data Science"
+
+    kubectl = [KUBERNETES.program("kubectl"), f"--kubeconfig={env['KUBECONFIG']}"]
+    config = json.loads(run(*kubectl, "config", "view", "--output=json").stdout)
+    servers = {each["name"]: each["cluster"]["server"] for each in config["clusters"]}
+    tokens = {each["name"]: each["user"]["tokenFile"] for each in config["users"]}
+    here = config["current-context"]
+    assert servers == {here: "https://kubernetes.default.svc", "West": "https://west.invalid"}
+    assert tokens[here] == "/var/run/secrets/kubernetes.io/serviceaccount/token"
+    assert (Path(env["KUBECONFIG"]).parent / tokens["West"]).read_text() == "the-wests-token"
+
+
+@pytest.mark.parametrize("metrics", [[], [{"namespaceSelector": {"matchLabels": {"c": "d"}}}]])
+def test_a_network_policy_opens_only_the_guard_to_everyone(metrics):
+    policy = MOST["networkPolicy"] | {"metricsFrom": metrics}
+    admitted = {
+        each["spec"]["podSelector"]["matchLabels"]["app.kubernetes.io/component"]: [
+            peer for rule in each["spec"].get("ingress", ()) for peer in rule.get("from") or ["all"]
+        ]
+        for each in render(MOST | {"networkPolicy": policy})
+        if each["kind"] == "NetworkPolicy"
+    }
+    assert admitted == {
+        "processor": metrics + policy["apiFrom"],
+        "watcher": metrics,
+        "reconciler": metrics,
+        "guard": ["all"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("backend", "service"),
+    [
+        ({}, {"name": "runwake-processor", "port": {"name": "http"}}),
+        ({"service": "proxy", "port": 4180}, {"name": "proxy", "port": {"number": 4180}}),
+    ],
+)
+def test_the_ingress_leads_to_the_processor_or_to_its_proxy(backend, service):
+    objects = render(LEAST | {"ingress": MOST["ingress"] | {"backend": backend}})
+    [spec] = (each["spec"] for each in objects if each["kind"] == "Ingress")
+    assert spec["rules"][0]["http"]["paths"][0]["backend"]["service"] == service
+    assert spec["tls"] == [{"hosts": ["runwake.example.com"], "secretName": "tls"}]
 
 
 def test_the_chart_has_the_guards_own_webhooks_and_rights():

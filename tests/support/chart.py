@@ -12,6 +12,13 @@ from tests.support.programs import HELM, run
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy" / "chart"
 WORKLOADS = ("Deployment", "Job")
+LEAST = {
+    "image": {"repository": "runwake"},
+    "cluster": "east",
+    "kafka": {"bootstrapServers": "kafka:9092"},
+    "database": {"url": {"secret": "database"}},
+    "processor": {"auth": {"token": {"secret": "api"}}},
+}
 
 
 def helm(*arguments, values=None, **options):

@@ -12,7 +12,7 @@
 {{- end }}
 
 {{- define "runwake.account" -}}
-{{- $account := (get (first .).Values (last .)).serviceAccount -}}
+{{- $account := (get (first .).Values (last .)).serviceAccount | default (dict "create" true) -}}
 {{- if $account.create -}}
 {{ $account.name | default (include "runwake.name" .) }}
 {{- else -}}

@@ -7,11 +7,14 @@
 {{- $serves := ne $command "migrate" -}}
 {{- $own := get $values (ternary $command "processor" $serves) -}}
 {{- $mappings := and (eq $command "watcher") $own.mappings -}}
+{{- $clusters := and (eq $command "processor") $own.auth.otherClusters -}}
 {{- $routes := and (eq $command "notifier") $own.routes -}}
 {{- $scheme := eq $command "guard" | ternary "HTTPS" "HTTP" -}}
 {{- $annotations := deepCopy $own.podAnnotations -}}
 {{- if $mappings }}
 {{- $_ := set $annotations "checksum/mappings" (toJson $mappings | sha256sum) }}
+{{- else if $clusters }}
+{{- $_ := set $annotations "checksum/clusters" (toJson $clusters | sha256sum) }}
 {{- else if $routes }}
 {{- $_ := set $annotations "checksum/routes" (toJson $routes | sha256sum) }}
 {{- end -}}
@@ -83,6 +86,8 @@ spec:
         - {name: secrets, mountPath: /etc/runwake/secrets, readOnly: true}
         {{- if $mappings }}
         - {name: mappings, mountPath: /etc/runwake/mappings, readOnly: true}
+        {{- else if $clusters }}
+        - {name: clusters, mountPath: /etc/runwake/clusters, readOnly: true}
         {{- else if $routes }}
         - {name: routes, mountPath: /etc/runwake/routes, readOnly: true}
         {{- end }}
@@ -93,6 +98,8 @@ spec:
     {{- include "runwake.volumes" . | nindent 4 }}
     {{- if $mappings }}
     - {name: mappings, configMap: {name: {{ include "runwake.name" . }}}}
+    {{- else if $clusters }}
+    - {name: clusters, configMap: {name: {{ include "runwake.name" . }}}}
     {{- else if $routes }}
     - name: routes
       projected:

@@ -1,4 +1,5 @@
-{{/* A command's environment: `plain` values, and `files` that come from Secrets. */}}
+{{/* A command's environment: `plain` values, and `files` that come from Secrets.
+`mounted` are such files that no variable names. */}}
 
 {{- define "runwake.settings" -}}
 {{- $values := (first .).Values -}}
@@ -6,6 +7,7 @@
 {{- $database := $values.database -}}
 {{- $plain := dict -}}
 {{- $files := dict -}}
+{{- $mounted := dict -}}
 
 {{- if ne $command "migrate" -}}
 {{- $kafka := $values.kafka -}}
@@ -15,6 +17,7 @@
   "RUNWAKE_LOG_LEVEL" $values.logLevel
   "RUNWAKE_TOPIC_PREFIX" $kafka.topicPrefix
   "RUNWAKE_KAFKA_BOOTSTRAP_SERVERS" (required "set kafka.bootstrapServers" $kafka.bootstrapServers)
+  "RUNWAKE_KAFKA_COMPRESSION" $kafka.compression
   "RUNWAKE_KAFKA_SECURITY_PROTOCOL" $kafka.securityProtocol
   "RUNWAKE_KAFKA_SASL_MECHANISM" $kafka.saslMechanism
   "RUNWAKE_KAFKA_SASL_USERNAME" $login.username
@@ -84,20 +87,47 @@
 {{- if eq $command "processor" -}}
 {{- $processor := $values.processor -}}
 {{- $_ := required "set database.url.secret to a Secret that holds the database's URL" $database.url.secret -}}
-{{- if not (or $processor.auth.token.secret $processor.auth.kubernetes) -}}
+{{- $auth := $processor.auth -}}
+{{- $oidc := $auth.oidc -}}
+{{- $clusters := list -}}
+{{- if $auth.kubernetes -}}
+{{- $clusters = list (required "set cluster to this cluster's name in the record" $values.cluster) -}}
+{{- end -}}
+{{- range $name, $other := $auth.otherClusters -}}
+{{- $clusters = append $clusters (printf "%s=%s" $name $name) -}}
+{{- $_ = set $plain "KUBECONFIG" "/etc/runwake/clusters/kubeconfig" -}}
+{{- $_ = set $mounted (printf "cluster-%s-token" $name) (merge (dict) $other.token (dict "key" "token")) -}}
+{{- $_ = set $mounted (printf "cluster-%s-ca" $name) (merge (dict) ($other.ca | default dict) (dict "key" "ca.crt")) -}}
+{{- end -}}
+{{- if and (or $oidc.issuerUrl $oidc.clientIds) (not (and $oidc.issuerUrl $oidc.clientIds $clusters)) -}}
+{{- fail "company sign-in needs processor.auth.oidc.issuerUrl and clientIds, and processor.auth.kubernetes or otherClusters" -}}
+{{- end -}}
+{{- if not (or $auth.token.secret $clusters) -}}
 {{- fail "the API serves no run data without a login: set processor.auth.token.secret or processor.auth.kubernetes" -}}
 {{- end -}}
-{{- if $processor.auth.kubernetes -}}
-{{- $_ = set $plain "RUNWAKE_AUTH_KUBERNETES" (required "set cluster to this cluster's name in the record" $values.cluster) -}}
+{{- $required := list -}}
+{{- range $claim, $value := $oidc.requiredClaims -}}
+{{- $required = append $required (printf "%s=%s" $claim $value) -}}
 {{- end -}}
+{{- $plain = merge $plain (dict
+  "RUNWAKE_AUTH_KUBERNETES" (join "," $clusters)
+  "RUNWAKE_OIDC_ISSUER_URL" $oidc.issuerUrl
+  "RUNWAKE_OIDC_CLIENT_ID" (join "," $oidc.clientIds)
+  "RUNWAKE_OIDC_USERNAME_CLAIM" $oidc.usernameClaim
+  "RUNWAKE_OIDC_USERNAME_PREFIX" $oidc.usernamePrefix
+  "RUNWAKE_OIDC_GROUPS_CLAIM" $oidc.groupsClaim
+  "RUNWAKE_OIDC_GROUPS_PREFIX" $oidc.groupsPrefix
+  "RUNWAKE_OIDC_REQUIRED_CLAIMS" (join "," $required)
+) -}}
+{{- $_ = set $files "RUNWAKE_OIDC_CA_FILE" $oidc.ca -}}
 {{- $_ = set $plain "RUNWAKE_RETENTION" $processor.retention -}}
 {{- $_ = set $plain "RUNWAKE_LINKS" (join "\n" $processor.links) -}}
 {{- $_ = set $plain "RUNWAKE_ACCEPT_LOG_LOSS" $processor.acceptLogLoss -}}
 {{- $_ = set $files "RUNWAKE_DATABASE_PASSWORD_FILE" $database.password -}}
-{{- $_ = set $files "RUNWAKE_API_TOKEN_FILE" $processor.auth.token -}}
+{{- $_ = set $files "RUNWAKE_API_TOKEN_FILE" $auth.token -}}
 {{- end -}}
 
-{{- dict "plain" $plain "files" $files | toJson -}}
+{{- dict "plain" $plain "files" $files "mounted" $mounted | toJson -}}
 {{- end }}
 
 {{- define "runwake.env" -}}
@@ -122,7 +152,8 @@
     {{- if and (eq (last .) "reconciler") (first .).Values.reconciler.multiUser }}
       - serviceAccountToken: {audience: pipelines.kubeflow.org, path: kubeflow-token}
     {{- end }}
-    {{- range $name, $source := (include "runwake.settings" . | fromJson).files }}
+    {{- $settings := include "runwake.settings" . | fromJson }}
+    {{- range $name, $source := merge $settings.files $settings.mounted }}
     {{- if $source.secret }}
       - secret:
           name: {{ $source.secret | quote }}

@@ -52,13 +52,16 @@ subjects:
 {{- include "runwake.grant" (dict "to" $to "purpose" "elect" "namespace" .Release.Namespace "rules" (list $rule)) }}
 {{- end }}
 
-{{- if and .Values.rbac.create .Values.processor.enabled .Values.processor.auth.kubernetes }}
-{{- $rules := list
+{{- $reviewing := list
   (dict "apiGroups" (list "authentication.k8s.io") "resources" (list "tokenreviews") "verbs" (list "create"))
   (dict "apiGroups" (list "authorization.k8s.io") "resources" (list "subjectaccessreviews") "verbs" (list "create"))
   (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "get"))
 }}
-{{- include "runwake.grant" (dict "to" (list $ "processor") "purpose" "review" "rules" $rules) }}
+{{- if and .Values.rbac.create .Values.processor.enabled .Values.processor.auth.kubernetes }}
+{{- include "runwake.grant" (dict "to" (list $ "processor") "purpose" "review" "rules" $reviewing) }}
+{{- end }}
+{{- if and .Values.rbac.create .Values.reviewer.enabled }}
+{{- include "runwake.grant" (dict "to" (list $ "reviewer") "purpose" "review" "rules" $reviewing) }}
 {{- end }}
 
 {{- if and .Values.rbac.create .Values.reconciler.enabled }}
