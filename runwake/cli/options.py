@@ -120,6 +120,22 @@ KubeflowTokenFile = Annotated[
         "or set RUNWAKE_KUBEFLOW_TOKEN or RUNWAKE_KUBEFLOW_TOKEN_FILE.",
     ),
 ]
+OidcIssuerUrl = Annotated[
+    str,
+    typer.Option(
+        "--oidc-issuer-url",
+        envvar="RUNWAKE_OIDC_ISSUER_URL",
+        help="Take this identity provider's ID tokens, for every cluster.",
+    ),
+]
+OidcCaFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--oidc-ca-file",
+        envvar="RUNWAKE_OIDC_CA_FILE",
+        help="The provider's authority, in PEM. Default: the system's.",
+    ),
+]
 LogLevel = Annotated[
     Literal["debug", "info", "warning", "error"],
     typer.Option("--log-level", envvar="RUNWAKE_LOG_LEVEL", case_sensitive=False),

@@ -2,7 +2,6 @@
 
 import contextlib
 import hmac
-import ipaddress
 from collections.abc import AsyncIterator
 from typing import Protocol
 from urllib.parse import urlsplit
@@ -10,7 +9,8 @@ from urllib.parse import urlsplit
 from litestar.datastructures import Headers
 from litestar.exceptions import NotAuthorizedException, PermissionDeniedException
 
-from runwake_processor.api.auth.settings import SHORTEST_TOKEN, AccessSettings
+from runwake_processor.api.auth.errors import BadTokenError
+from runwake_processor.api.auth.settings import SHORTEST_TOKEN, AccessSettings, is_loopback
 from runwake_processor.query.reader import Record
 from runwake_processor.query.visibility import EVERYTHING, Visibility
 from runwake_schemas import Change
@@ -18,6 +18,7 @@ from runwake_schemas import Change
 PUBLIC = {"public": True}
 """The `opt` of a route that shows no run data."""
 
+LONGEST_TOKEN = 32768
 CLOSED = (
     "run data is not served on a non-loopback address without authentication; start the "
     "processor with RUNWAKE_API_TOKEN, RUNWAKE_API_TOKEN_FILE or --auth-kubernetes"
@@ -43,16 +44,16 @@ class Operator:
 class Gate:
     def __init__(self, settings: AccessSettings, address: str) -> None:
         self._settings = settings
-        self._loopback = _is_loopback(address)
-        self._reviewers = None
+        self._loopback = is_loopback(address)
+        self._logins = None
         if settings.clusters:
-            from runwake_processor.api.auth.kubernetes import Reviewers
+            from runwake_processor.api.auth.logins import Logins
 
-            self._reviewers = Reviewers(settings)
+            self._logins = Logins(settings)
 
     async def check(self) -> None:
-        if self._reviewers:
-            await self._reviewers.check()
+        if self._logins:
+            await self._logins.reviewers.check()
 
     @property
     def closed(self) -> bool:
@@ -60,7 +61,7 @@ class Gate:
 
     @contextlib.asynccontextmanager
     async def running(self, record: Record) -> AsyncIterator[None]:
-        async with self._reviewers.running(record) if self._reviewers else contextlib.nullcontext():
+        async with self._logins.running(record) if self._logins else contextlib.nullcontext():
             yield
 
     async def admit(self, headers: Headers) -> Caller:
@@ -68,7 +69,7 @@ class Gate:
             raise PermissionDeniedException(CLOSED)
         if not self._settings.authenticates:
             # A web page elsewhere can point its own name at this machine.
-            if not _is_loopback(_host_name(headers.get("host", ""))):
+            if not is_loopback(_host_name(headers.get("host", ""))):
                 raise PermissionDeniedException(
                     "without authentication the Host must be localhost or a loopback address"
                 )
@@ -76,22 +77,24 @@ class Gate:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         token = token.strip()
         if scheme.lower() != "bearer" or not token:
-            raise _unauthorized("send a token as `Authorization: Bearer TOKEN`")
+            raise NotAuthorizedException(
+                "send a token as `Authorization: Bearer TOKEN`",
+                headers={"WWW-Authenticate": "Bearer"},
+            )
         if self._is_operator(token):
             return Operator()
-        if self._reviewers is None:
-            raise _unauthorized("the token is not valid")
-        if tenant := await self._reviewers.identify(token):
-            return tenant
-        raise _unauthorized(f"the token is not valid{self._reviewers.advice}")
+        try:
+            if self._logins is None or len(token) > LONGEST_TOKEN:
+                raise BadTokenError("the token is not valid")
+            return await self._logins.identify(token)
+        except BadTokenError as error:
+            # By this the page knows a proxy's token from none, as it sent neither.
+            challenge = {"WWW-Authenticate": 'Bearer error="invalid_token"'}
+            raise NotAuthorizedException(str(error), headers=challenge) from None
 
     def _is_operator(self, token: str) -> bool:
         known = self._settings.token.read().strip() if self._settings.token else ""
         return len(known) >= SHORTEST_TOKEN and hmac.compare_digest(token.encode(), known.encode())
-
-
-def _unauthorized(detail: str) -> NotAuthorizedException:
-    return NotAuthorizedException(detail, headers={"WWW-Authenticate": "Bearer"})
 
 
 def _host_name(host: str) -> str:
@@ -99,10 +102,3 @@ def _host_name(host: str) -> str:
         return urlsplit(f"//{host}").hostname or ""
     except ValueError:
         return ""
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
