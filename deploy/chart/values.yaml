@@ -14,7 +14,7 @@ logLevel: info
 kafka:
   bootstrapServers: ""  # Required: host:port[,host:port].
   topicPrefix: runwake
-  compression: ""  # Default: zstd. Such as gzip or none, for a broker that lacks it.
+  compression: ""  # zstd (default), gzip, lz4, snappy or none.
   securityProtocol: ""  # Default: SASL_SSL with a login, SSL with a certificate, else PLAINTEXT.
   saslMechanism: ""  # PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER.
   ca: {secret: "", key: ca.crt}  # Default: the image's public authorities.

@@ -118,13 +118,18 @@ async def test_a_token_is_taken_as_providers_make_them(provider, tokens):
     [
         ({"exp": 1}, "has expired"),
         ({"exp": None}, 'missing the "exp"'),
-        ({"exp": "soon"}, "malformed"),
+        ({"exp": "soon"}, "must be an integer"),
         ({"nbf": 2**40}, "not valid yet"),
     ],
 )
 async def test_a_token_outside_its_time_is_refused(provider, tokens, claims, said):
     with pytest.raises(BadTokenError, match=said):
         await tokens.user(provider.token(**claims))
+
+
+async def test_an_old_token_is_called_expired_although_its_key_is_gone(provider, tokens):
+    with pytest.raises(BadTokenError, match="has expired"):
+        await tokens.user(provider.token(Key(), exp=1))
 
 
 async def test_a_token_that_was_taken_ends_with_its_expiry(provider, tokens, monkeypatch):

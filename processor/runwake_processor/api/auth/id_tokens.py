@@ -38,7 +38,10 @@ class IdTokens:
         return user
 
     async def _verify(self, token: str) -> tuple[User, int]:
-        header = self._header_if_ours(token)
+        header, claimed = self._unverified(token)
+        # First, as the key of an old token may be gone, which would be the wrong thing to say.
+        if isinstance(end := claimed.get("exp"), int) and time.time() >= end:
+            raise BadTokenError(EXPIRED)
         if header.get("alg") not in ALGORITHMS:
             raise BadTokenError("the ID token is not signed with RSA or ECDSA")
         for key in await self.issuer.keys_named(header.get("kid")):
@@ -46,8 +49,8 @@ class IdTokens:
                 return user_of(claims, self._settings), int(claims["exp"])
         raise BadTokenError("the ID token is not signed by a key of its issuer")
 
-    def _header_if_ours(self, token: str) -> dict[str, Any]:
-        """Nothing is trusted yet: this only decides who is asked about the token."""
+    def _unverified(self, token: str) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The header and claims of a token that says it is for runwake. Good only for refusing."""
         settings = self._settings
         try:
             unverified = jwt.decode_complete(
@@ -62,7 +65,7 @@ class IdTokens:
             raise ForeignTokenError("it is from another issuer") from None
         except jwt.PyJWTError:
             raise ForeignTokenError("it is no ID token") from None
-        return dict(unverified["header"])
+        return unverified["header"], unverified["payload"]
 
     def _claims_if_signed(self, token: str, key: jwt.PyJWK) -> dict[str, Any] | None:
         try:
@@ -77,12 +80,10 @@ class IdTokens:
             )
         except (jwt.InvalidSignatureError, jwt.InvalidAlgorithmError):
             return None
-        except jwt.ExpiredSignatureError:
-            raise BadTokenError(EXPIRED) from None
         except jwt.ImmatureSignatureError:
             raise BadTokenError("the ID token is not valid yet; check the clocks") from None
         except jwt.PyJWTError as error:
-            raise BadTokenError(f"the ID token is malformed: {error}") from None
+            raise BadTokenError(f"the ID token is not valid: {error}") from None
 
 
 def user_of(claims: dict[str, Any], settings: OidcSettings) -> User:
