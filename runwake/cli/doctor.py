@@ -35,6 +35,8 @@ def doctor(
         list[str] | None,
         typer.Option(envvar="RUNWAKE_AUTH_KUBERNETES", help="As given to the processor."),
     ] = None,
+    oidc_issuer_url: options.OidcIssuerUrl = "",
+    oidc_ca_file: options.OidcCaFile = None,
     group: Annotated[
         str, typer.Option(envvar="RUNWAKE_NOTIFY_GROUP", help="As given to the notifier.")
     ] = "notify",
@@ -54,6 +56,7 @@ def doctor(
     from runwake.doctor.cluster import WatcherScope, check_cluster, check_reviewing
     from runwake.doctor.database import check_database
     from runwake.doctor.kafka import check_log
+    from runwake.doctor.sign_in import check_issuer
     from runwake.guard.catalog import all_guards, chosen_guards, run_resources
     from runwake_processor.api.auth.settings import AccessSettings
     from runwake_runtime.kubernetes.client import Kubernetes
@@ -79,6 +82,8 @@ def doctor(
         del areas["PostgreSQL"]
     if "processor" not in roles or not access.clusters:
         del areas["API logins"]
+    if "processor" in roles and oidc_issuer_url:
+        areas["Company sign-in"] = lambda: check_issuer(oidc_issuer_url, oidc_ca_file)
     if role == "guard":
         runs, names = run_resources(mapping or ()), options.names_from(enable)
         guards = chosen_guards(names, runs) if names else all_guards(runs)

@@ -31,6 +31,6 @@ class Certificate:
         except OSError as error:
             wrong = "they must be a PEM certificate and its key, with no password"
             cause = wrong if isinstance(error, ssl.SSLError) else error.strerror
-            named = "--tls-cert-file {} and --tls-key-file {}".format(*self._files)
-            raise UserError(f"can't use {named}: {cause}") from None
+            # The key itself may have been given in place of its file, so neither is shown.
+            raise UserError(f"can't use --tls-cert-file and --tls-key-file: {cause}") from None
         return tls

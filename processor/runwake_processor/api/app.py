@@ -9,7 +9,7 @@ from litestar import Litestar, Request, Router
 from litestar.connection import ASGIConnection
 from litestar.datastructures import State
 from litestar.di import Provide
-from litestar.exceptions import ValidationException
+from litestar.exceptions import ServiceUnavailableException, ValidationException
 from litestar.handlers import BaseRouteHandler
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.plugins import JsonRenderPlugin
@@ -111,7 +111,11 @@ async def _admit(connection: ASGIConnection[Any, Any, Any, Any], route: BaseRout
 
 async def _callers_record(request: Request[Any, Any, Any]) -> Record:
     record: Record = request.app.state.record
-    return Record(record.database, record.pool, await request.state.caller.visibility())
+    visibility = await request.state.caller.visibility()
+    request.state.unanswered = visibility.unanswered
+    if (cluster := request.query_params.get("cluster")) in visibility.unanswered:
+        raise ServiceUnavailableException(f"the cluster {cluster} can't be asked what you may see")
+    return Record(record.database, record.pool, visibility)
 
 
 def _openapi() -> OpenAPIConfig:

@@ -35,6 +35,8 @@ def answer_problem(request: Request[Any, Any, Any], error: Exception) -> Respons
         status, detail = 503, "a server that runwake needs can't be used; its log has the cause"
     elif isinstance(error, UserError):
         status, detail = STATUSES.get(type(error), 400), str(error)
+        if status == 404 and (unanswered := request.state.get("unanswered")):
+            detail += f", unless it is in {' or '.join(unanswered)}, which can't be asked now"
     else:
         status, detail = 500, "runwake failed; its log has the cause"
     if status == 500:

@@ -16,6 +16,7 @@ async def stale_clusters(inquiry: Inquiry) -> AsyncIterator[Finding]:
             inquiry.run_uids is not None
             or inquiry.cluster not in (None, report.name)
             or not seen.stale
+            or report.unanswered
         ):
             continue
         silent = is_silent(report, inquiry.now)

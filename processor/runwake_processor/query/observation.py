@@ -14,6 +14,7 @@ SILENCE_LIMIT = timedelta(seconds=30)
 # A watcher of version 0.1 sends no pulse, only a report each minute.
 SILENCE_LIMIT_WITHOUT_PULSE = timedelta(seconds=150)
 BLIND = ("forbidden", "unreachable")
+UNANSWERED = "it can't be asked what you may see, so its runs are left out"
 
 
 class ClusterReport(Struct):
@@ -27,6 +28,7 @@ class ClusterReport(Struct):
     pulsing: bool = False
     whole: bool = True
     seen_until: datetime | None = None
+    unanswered: bool = False
     cut_short: bool = False
 
 
@@ -48,6 +50,8 @@ class Observation(Struct):
 
 def observe(report: ClusterReport, now: datetime, namespace: str | None = None) -> Observation:
     """Given a namespace, trouble with other namespaces does not count."""
+    if report.unanswered:
+        return Observation(report.name, None, stale=True, problem=UNANSWERED)
     if report.retired:
         return Observation(report.name, report.reported_at, stale=False, retired=True)
     watches = [
@@ -80,7 +84,12 @@ async def reports(reader: Reader) -> list[ClusterReport]:
     """Only the clusters and watches that the caller may see."""
     sees = reader.visibility
     found = await reader.all(ClusterReport, QUERIES["reports"])
-    found = [report for report in found if sees.includes_part_of(report.name)]
+    found = [report for report in found if sees.includes_part_of(report.name)] + [
+        ClusterReport(each.name, None, each.retired, each.reported_at, [], unanswered=True)
+        for each in found
+        if each.name in sees.unanswered
+    ]
+    found.sort(key=lambda report: report.name)
     for report in found:
         report.cut_short = sees.cut_short
         report.watches = [

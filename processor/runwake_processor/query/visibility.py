@@ -1,6 +1,6 @@
 """What one caller may see, as a test in Python and as a condition in SQL."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -15,12 +15,13 @@ class Visibility:
     """Nothing, unless it says otherwise. A cluster's namespaces are None for all of them.
 
     `cut_short` says that a namespace's true beginning is unknown, so that some of the caller's
-    own older objects may be hidden too.
+    own older objects may be hidden too. `unanswered` are clusters that could not be asked.
     """
 
     everything: bool = False
     clusters: Mapping[str, Held | None] = field(default_factory=dict)
     cut_short: bool = False
+    unanswered: Sequence[str] = ()
 
     def includes(self, cluster: str, namespace: str | None) -> bool:
         """With no namespace: whether the whole cluster may be seen."""

@@ -48,7 +48,10 @@ class Tls:
             try:
                 contents.append(Path(file).read_bytes() if file else b"")
             except OSError as error:
-                raise OutageError(f"{setting} ({file})", error.strerror or error) from error
+                # The key itself may have been given in place of its file.
+                raise OutageError(
+                    f"the file that {setting} names", error.strerror or error
+                ) from error
         password = self.key_password.read() if self.key_password else ""
         return _context(self, password, hash(tuple(contents)))
 

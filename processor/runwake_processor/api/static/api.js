@@ -1,6 +1,7 @@
 // Requests to the processor. The token travels only in the Authorization header.
 
 import { linkTo } from "./address.js";
+import { isOurs, proxyWantsSignIn } from "./proxy_session.js";
 
 const TOKEN = "runwake.token";
 const PATIENCE = 30_000;
@@ -31,13 +32,16 @@ export async function request(path, parameters, signal, headers = {}) {
   const bearer = token.read();
   if (bearer) headers = { ...headers, Authorization: `Bearer ${bearer}` };
   const url = `api/v1/${path}${linkTo(parameters)}`;
-  const response = await fetch(url, { headers, signal }).catch(noAnswer);
+  const response = await fetch(url, { headers, signal, redirect: "manual" }).catch(noAnswer);
   if (response.ok) return response;
+  const ofProxy = proxyWantsSignIn(response, bearer);
   // A proxy's error page is not JSON.
   const { detail = `the answer was HTTP ${response.status}` } = await response
     .json()
     .catch(() => ({}));
-  if (response.status === 401 && !signal.aborted) {
+  if (ofProxy && !signal.aborted) {
+    dispatchEvent(new CustomEvent("session-ended", { detail: isOurs(response) && detail }));
+  } else if (response.status === 401 && !signal.aborted) {
     dispatchEvent(new CustomEvent("unauthorized", { detail: bearer && detail }));
   }
   throw new Problem(response.status, detail);

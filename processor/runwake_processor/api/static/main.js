@@ -4,6 +4,7 @@ import { current, followAddress } from "./address.js";
 import { token } from "./api.js";
 import { onKey } from "./keys.js";
 import { openList } from "./list.js";
+import { renewSession } from "./proxy_session.js";
 import { openReport } from "./report.js";
 import { openRun } from "./run.js";
 import { openSignIn } from "./sign_in.js";
@@ -49,6 +50,10 @@ function askForToken(refusal) {
 }
 
 addEventListener("unauthorized", (event) => askForToken(event.detail));
+addEventListener("session-ended", (event) => {
+  leave();
+  renewSession(main, event.detail);
+});
 addEventListener("keydown", onKey);
 signOut.addEventListener("click", () => askForToken(null));
 offerThemes(document.getElementById("theme"));
