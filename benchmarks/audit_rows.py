@@ -33,18 +33,18 @@ def audit(bench: Bench) -> list[Figure]:
         require_ends(url, history.ends())
         query(url, "VACUUM ANALYZE")
 
-        def audited(*scope: str, **expected: object) -> float:
-            seconds, printed = timed_command(settings, "audit", "--output", "json", *scope)
+        def audited(*selection: str, **expected: object) -> float:
+            seconds, printed = timed_command(settings, "audit", "--output", "json", *selection)
             expected |= {"verdict": "equal", "unchecked": {}}
             require_equal(
                 "the audit", {key: orjson.loads(printed)[key] for key in expected}, expected
             )
             return seconds
 
-        def printed(*scope: str, env: dict[str, str] = settings) -> float:
-            seconds, lines = timed_command(env, "events", "--output", "jsonl", *scope)
+        def printed(*selection: str, env: dict[str, str] = settings) -> float:
+            seconds, lines = timed_command(env, "events", "--output", "jsonl", *selection)
             if not lines:
-                raise WrongStateError(f"`runwake events {' '.join(scope)}` printed nothing")
+                raise WrongStateError(f"`runwake events {' '.join(selection)}` printed nothing")
             return seconds
 
         whole = {"events": events, "runs": len(history.ends())}

@@ -16,9 +16,9 @@ from runwake_runtime.errors import UserError, one_line
 if TYPE_CHECKING:
     from runwake_processor.audit.differences import Difference
 
-AuditReport = dict[str, Any]
+Report = dict[str, Any]
 NOTES = {
-    "scope": "scope: {scope}",
+    "selection": "selection: {selection}",
     "incomplete": "incomplete: {incomplete}",
     "older_rules": "older rules: {older_rules:,} runs differ only where an upgrade changed them",
     "unexplained": "the causes and summaries of {unexplained:,} runs are still to be worked out",
@@ -63,16 +63,18 @@ def audit(
         try:
             kafka = options.kafka_from(kafka_servers, topic_prefix)
             database = options.database_from(database_url, database_schema)
-            scope = log_options.scope_from(cluster, namespace, run, since, until)
+            selection = log_options.selection_from(cluster, namespace, run, since, until)
             stored = open_stored(from_file, head)
-            summary = run_with_progress(
+            result = run_with_progress(
                 "auditing",
-                lambda tell: audit_database(kafka, database, stored, scope, note, tell, workers),
+                lambda tell: audit_database(
+                    kafka, database, stored, selection, note, tell, workers
+                ),
             )
-            if summary is None:
+            if result is None:
                 raise UserError("interrupted")
-            if summary.incomplete and not count:
-                raise UserError(summary.incomplete)
+            if result.incomplete and not count:
+                raise UserError(result.incomplete)
             spool.seek(0)
         except (Exception, KeyboardInterrupt) as error:
             cause = str(error) if isinstance(error, UserError) else one_line(repr(error))
@@ -80,7 +82,7 @@ def audit(
                 _print([json.dumps({"verdict": "unknown", "cause": cause})])
             raise UserError(f"can't tell: {plain(cause)}") from error
         verdict = {"verdict": "different" if count else "equal", "difference_count": count}
-        report = verdict | msgspec.to_builtins(summary, str_keys=True)
+        report = verdict | msgspec.to_builtins(result, str_keys=True)
         _print(_as_json(report, spool) if output == "json" else _as_text(report, spool))
     raise typer.Exit(1 if count else 0)
 
@@ -97,14 +99,14 @@ def _print(lines: Iterable[str]) -> None:
             raise UserError(f"can't write the report: {error.strerror}") from error
 
 
-def _as_json(report: AuditReport, differences: IO[str]) -> Iterator[str]:
+def _as_json(report: Report, differences: IO[str]) -> Iterator[str]:
     yield json.dumps(report).removesuffix("}") + ', "differences": ['
     for number, line in enumerate(differences, 1):
         yield line.rstrip() + ("," if number < report["difference_count"] else "")
     yield "]}"
 
 
-def _as_text(report: AuditReport, differences: IO[str]) -> Iterator[str]:
+def _as_text(report: Report, differences: IO[str]) -> Iterator[str]:
     yield from map(_difference_line, map(json.loads, differences))
     for gap in report["gaps"]:
         where = "/".join(filter(None, (gap["cluster"], gap["namespace"], gap["resource"])))

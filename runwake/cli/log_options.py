@@ -9,7 +9,7 @@ from runwake.cli import options
 from runwake_runtime.errors import UserError
 
 if TYPE_CHECKING:
-    from runwake_processor.replay.scope import Scope
+    from runwake_processor.replay.selection import Selection
 
 # Not from RUNWAKE_CLUSTER or RUNWAKE_NAMESPACES, which would quietly narrow the answer.
 Clusters = Annotated[list[str] | None, typer.Option("--cluster", help="Repeatable.")]
@@ -36,14 +36,14 @@ Workers = Annotated[
 ]
 
 
-def scope_from(
+def selection_from(
     clusters: list[str] | None,
     namespaces: list[str] | None,
     runs: list[str] | None,
     since: str | None,
     until: str | None,
-) -> "Scope":
-    from runwake_processor.replay.scope import Scope
+) -> "Selection":
+    from runwake_processor.replay.selection import Selection
 
     def names(flag: str, given: list[str] | None) -> frozenset[str]:
         # An unset shell variable must not turn a narrow question into the whole log.
@@ -55,4 +55,4 @@ def scope_from(
     if start and end and start > end:
         raise UserError(f"--since {start.isoformat()} is after --until {end.isoformat()}")
     places = names("--cluster", clusters), names("--namespace", namespaces)
-    return Scope(*places, names("--run", runs), start, end)
+    return Selection(*places, names("--run", runs), start, end)

@@ -34,7 +34,7 @@ def replay(
     from runwake_processor.replay import rebuild
     from runwake_processor.replay.sources import open_stored
 
-    scope = log_options.scope_from(cluster, namespace, run, since, until)
+    selection = log_options.selection_from(cluster, namespace, run, since, until)
     database = options.database_from(database_url, database_schema)
     record = None if record_schema == database_schema else replace(database, schema=record_schema)
     stored = open_stored(from_file, head)
@@ -43,7 +43,7 @@ def replay(
     done = run_with_progress(
         "replaying",
         lambda progress: rebuild.replay(
-            kafka, stored, database, scope, progress, record=record, workers=workers
+            kafka, stored, database, selection, progress, record=record, workers=workers
         ),
     )
     if done is None:
@@ -51,12 +51,12 @@ def replay(
         raise typer.Exit(INTERRUPTED)
     if done.expired:
         warn("the beginning of the log has expired, so older runs are missing or incomplete")
-    if scope.since:
+    if selection.since:
         warn("runs that began before --since lack their earlier events")
     for cause in done.losses:
         warn(f"events are missing: {plain(cause)}")
     if done.unreadable:
         warn(f"{done.unreadable:,} unreadable records are in the table dead_letters")
     more = " more" if done.resumed else ""
-    limit = f" up to {scope.until.isoformat()}" if scope.until else ""
+    limit = f" up to {selection.until.isoformat()}" if selection.until else ""
     print(f"Replayed {done.events:,}{more} events{limit} into {database.place}")

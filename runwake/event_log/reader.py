@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from aiokafka import TopicPartition
 
-from runwake_processor.replay.scope import Scope
+from runwake_processor.replay.selection import Selection
 from runwake_processor.replay.sources import Stretch, kafka_stretches
 from runwake_processor.replay.whereabouts import stretches_of_runs
 from runwake_processor.store.database import Database
@@ -45,11 +45,11 @@ class LogItem(NamedTuple):
 class Browser:
     """`unreadable` counts the records that were left out because they are no events.
 
-    An empty set of `subjects` allows any. The `record` may know where the scope's runs are.
+    An empty set of `subjects` allows any. The `record` may know where the selection's runs are.
     """
 
     kafka: Kafka
-    scope: Scope
+    selection: Selection
     subjects: frozenset[str]
     record: Database | None
     unreadable: int = 0
@@ -76,15 +76,15 @@ class Browser:
                     yield list(self._selected(records))
 
     async def _narrowed(self, stretches: dict[int, Stretch]) -> dict[int, Stretch]:
-        scope = self.scope
-        if scope.runs:
+        selection = self.selection
+        if selection.runs:
             topic = self.kafka.events_topic
-            keys, stretches = await stretches_of_runs(stretches, scope, self.record, topic)
-            self._uids = {*scope.runs, *(uid for uid, _ in keys)}
-        parts = await asyncio.gather(*(each.since(scope.since) for each in stretches.values()))
+            keys, stretches = await stretches_of_runs(stretches, selection, self.record, topic)
+            self._uids = {*selection.runs, *(uid for uid, _ in keys)}
+        parts = await asyncio.gather(*(each.since(selection.since) for each in stretches.values()))
         return {
             part.partition: replace(
-                part, until=min(filter(None, (part.until, scope.until)), default=None)
+                part, until=min(filter(None, (part.until, selection.until)), default=None)
             )
             for part in parts
         }
@@ -128,21 +128,21 @@ class Browser:
                 yield from (pod for pod in self._early if pod.event and pod.event.runuid == uid)
             if not self._allows(event):
                 continue
-            if not self.scope.runs or (event and run_uid_of(event) in self._uids):
+            if not self.selection.runs or (event and run_uid_of(event) in self._uids):
                 yield entry
             elif isinstance(event, PodEvent):
                 self._early.append(entry)
 
     def _allows(self, event: Event | None) -> bool:
         if event is None:
-            return not (self.scope or self.subjects)
-        return self.scope.covers(event) and (
+            return not (self.selection or self.subjects)
+        return self.selection.covers(event) and (
             not self.subjects or subject_of(event) in self.subjects
         )
 
     def _learn(self, event: Event | None) -> str | None:
         """Returns the uid of a wanted run the first time that an event tells its name."""
-        named = isinstance(event, RunEvent | TaskEvent) and event.name in self.scope.runs
+        named = isinstance(event, RunEvent | TaskEvent) and event.name in self.selection.runs
         if not event or not named or event.subject in self._uids:
             return None
         self._uids.add(event.subject)

@@ -10,7 +10,7 @@ import pytest
 from runwake.local.services import child_environment, runwake_command
 from runwake_processor.replay import rebuild, sources
 from runwake_processor.replay.exports import Export, open_export
-from runwake_processor.replay.scope import Scope
+from runwake_processor.replay.selection import Selection
 from runwake_processor.store.database import Database
 from runwake_runtime.errors import UserError
 from runwake_schemas import PodEvent, RunEvent, decode_event, encode, run_uid_of
@@ -59,7 +59,7 @@ class InterruptedHalfwayError(Exception):
 
 def replay(source, target, until, on_progress):
     sources = (None, source) if isinstance(source, Export) else (source, None)
-    return rebuild.replay(*sources, target, Scope(until=until), on_progress)
+    return rebuild.replay(*sources, target, Selection(until=until), on_progress)
 
 
 def write_export(path, events):
@@ -230,8 +230,8 @@ def test_a_runs_name_selects_its_tasks_and_pods(live):
 def test_filters_combine_in_the_table(live):
     pods = [e for e in EVENTS if isinstance(e, PodEvent) and 10 <= (e.time - START).seconds <= 20]
     times = "--since", "2020-01-01 00:00:10 UTC", "--until", "2020-01-01T00:00:20Z"
-    scope = "--cluster", "test", "--namespace", pods[0].namespace, "--subject", "pod"
-    header, *lines = live.cli("events", *times, *scope).stdout.splitlines()
+    selection = "--cluster", "test", "--namespace", pods[0].namespace, "--subject", "pod"
+    header, *lines = live.cli("events", *times, *selection).stdout.splitlines()
     assert header.startswith("TIME")
     assert len(lines) == sum(pod.namespace == pods[0].namespace for pod in pods)
     assert live.cli("events", "--cluster", "none", "-o", "jsonl").stdout == ""

@@ -2,18 +2,18 @@
 
 from runwake.local.blocking import run_blocking
 from runwake_processor.audit.verdict import audit_database
-from runwake_processor.replay.scope import Scope
+from runwake_processor.replay.selection import Selection
 from runwake_processor.store.database import Database
 from tests.support.log import Log
 
 
 def audit(pipeline, stored=None, since=None, until=None, **sets):
     """The summary and the differences."""
-    scope = Scope(
+    selection = Selection(
         since=since, until=until, **{name: frozenset(each) for name, each in sets.items()}
     )
     kafka, database, found = Log(pipeline).kafka, Database(pipeline.database_url), []
-    work = audit_database(kafka, database, stored, scope, found.append, lambda *_: None)
+    work = audit_database(kafka, database, stored, selection, found.append, lambda *_: None)
     return run_blocking(work), found
 
 

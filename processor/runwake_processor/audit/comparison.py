@@ -33,7 +33,7 @@ async def note_seen(live: Session, sieve: Sieve) -> None:
     kinds: defaultdict[str, list[str]] = defaultdict(list)
     for table in TABLES:
         await live.execute(QUERIES["analyze"].format(**table.parts()))
-        if table.name != "clusters" or not sieve.scope:
+        if table.name != "clusters" or not sieve.selection:
             kinds[table.kind].append(QUERIES["owners"].format(**table.parts()))
     whole = key_columns([key for key, is_whole in sieve.whole.items() if is_whole])
     for kind, owners in kinds.items():

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from runwake_processor.replay.scope import SLACK
+from runwake_processor.replay.selection import SLACK
 from runwake_processor.replay.sources import Stretch
 from runwake_processor.store.positions import Position
 

@@ -32,7 +32,7 @@ class Difference(msgspec.Struct):
 class Suspect(msgspec.Struct):
     """A difference, unless its cluster was retired and not back before the time `unless_retired`.
 
-    Only the partition with the cluster's reports can tell, so it is judged after all jobs.
+    Only the partition with the cluster's reports can tell, so it is judged after all portions.
     """
 
     difference: Difference

@@ -41,7 +41,7 @@ async def families_of(live: Session, keys: Iterable[Key]) -> set[Key]:
 
 
 async def wrong_explanations(live: Session, passed_over: set[Key]) -> AsyncIterator[Suspect]:
-    """Of the runs that the job has seen, but for the families of the top runs `passed_over`."""
+    """Of the runs that the portion has seen, but for the families of the top runs `passed_over`."""
     for suspect in _suspects(SUMMARIES, await live.rows(QUERIES["needless_summaries"])):
         yield suspect
     await live.execute(QUERIES["prepare"])

@@ -8,13 +8,13 @@ CREATE INDEX ON pg_temp.seen (seen_uid);
 SET LOCAL enable_seqscan = off
 
 -- name: page
--- The next runs that this job has seen.
+-- The next runs that this portion has seen.
 SELECT seen_uid, seen_cluster FROM pg_temp.seen
 WHERE seen_kind = 'runs' AND seen_uid >= :uid AND (seen_uid, seen_cluster) > (:uid, :cluster)
 ORDER BY seen_uid, seen_cluster LIMIT :limit
 
 -- name: is_ours
--- A family may span several jobs, and each reports only its own runs.
+-- A family may span several portions, and each reports only its own runs.
 (uid, cluster) IN (SELECT seen_uid, seen_cluster FROM pg_temp.seen WHERE seen_kind = 'runs')
 
 -- name: unequal_runs

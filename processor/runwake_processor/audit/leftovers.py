@@ -1,4 +1,4 @@
-"""Once all jobs are done: the live rows that none of them could compare."""
+"""Once all portions are done: the live rows that none of them could compare."""
 
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from runwake_processor.audit.differences import Difference, Row, differences_in
 from runwake_processor.audit.sieve import includes_standalone
 from runwake_processor.audit.tables import OF_RUN, PRUNED, RUN, SUMMARIES, TABLES, Table
 from runwake_processor.fold.batch import Key
-from runwake_processor.replay.scope import SLACK, Scope
+from runwake_processor.replay.selection import SLACK, Selection
 from runwake_processor.replay.whereabouts import EARLIEST
 from runwake_processor.store.queries import key_columns, load_queries
 from runwake_processor.store.session import Session
@@ -29,7 +29,7 @@ class Leftovers:
     """
 
     live: Session
-    scope: Scope
+    selection: Selection
     horizon: datetime | None
     began_with_file: bool
     unchecked: dict[str, int] = field(default_factory=dict)
@@ -42,7 +42,7 @@ class Leftovers:
         await live.execute("ANALYZE pg_temp.seen, pg_temp.selected")
 
     async def invented(self) -> AsyncIterator[Difference]:
-        parameters = self.scope.parameters() | {
+        parameters = self.selection.parameters() | {
             "horizon": self.horizon + SLACK if self.horizon else EARLIEST,
         }
         for table in (*TABLES, SUMMARIES, PRUNED):
@@ -66,17 +66,17 @@ class Leftovers:
     async def totals(self) -> Row:
         return dict((await self.live.rows(QUERIES["totals"]))[0])
 
-    async def listed(self, query: str, scope: Scope) -> tuple[int, list[Row]]:
+    async def listed(self, query: str, selection: Selection) -> tuple[int, list[Row]]:
         """How many there are, and the first few."""
-        rows = await self.live.rows(QUERIES[query], **scope.parameters(), limit=LISTED)
+        rows = await self.live.rows(QUERIES[query], **selection.parameters(), limit=LISTED)
         items = [{name: value for name, value in row.items() if name != "of"} for row in rows]
         return rows[0]["of"] if rows else 0, items
 
     def _condition(self, table: Table) -> str | None:
-        if not self.scope:
+        if not self.selection:
             return "true"
         if table.kind in (RUN, "acts"):
             return QUERIES["of_selected"].format(run=table.owner if table.kind == RUN else OF_RUN)
-        if table.name in ("schedules", "volumes") and includes_standalone(self.scope):
-            return QUERIES["in_scope"]
+        if table.name in ("schedules", "volumes") and includes_standalone(self.selection):
+            return QUERIES["in_selection"]
         return None

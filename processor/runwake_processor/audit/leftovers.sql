@@ -1,5 +1,5 @@
 -- name: make_selected
--- The runs in a scope.
+-- The runs in a selection.
 CREATE TEMPORARY TABLE selected ON COMMIT DROP AS
 SELECT * FROM unnest(:uids::text[], :clusters::text[]) AS selected (uid, cluster)
 
@@ -12,7 +12,7 @@ SELECT * FROM unnest(:uids::text[], :clusters::text[]) AS selected (uid, cluster
 (:clusters::text[] IS NULL OR cluster = ANY (:clusters))
     AND (:namespaces::text[] IS NULL OR namespace IS NULL OR namespace = ANY (:namespaces))
 
--- name: in_scope
+-- name: in_selection
 -- For a schedule or a claim.
 $include(in_place) AND (:since::timestamptz IS NULL OR created_at > :since::timestamptz + interval '2 minutes')
 

@@ -1,4 +1,4 @@
-"""Which log a database is held against, and how that work is split into jobs."""
+"""Which log a database is held against, and how that work is split into portions."""
 
 import asyncio
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from runwake_processor.audit.job import Audit, Job
+from runwake_processor.audit.portion import Audit, Portion
 from runwake_processor.ingest.log_loss import find_losses, wait_until_caught_up
 from runwake_processor.replay.archive import Archive
 from runwake_processor.replay.exports import Export
@@ -105,24 +105,24 @@ def folded_part(
     return folded
 
 
-def plan_jobs(
+def plan_portions(
     audit: Audit, folded: Mapping[int, Stretch], whereabouts: Whereabouts, folder: Path
-) -> list[Job]:
-    scope, jobs = audit.scope, []
-    if scope.runs and not whereabouts.keys:
-        raise UserError(f"neither the database nor the log has a run for {scope}")
+) -> list[Portion]:
+    selection, portions = audit.selection, []
+    if selection.runs and not whereabouts.keys:
+        raise UserError(f"neither the database nor the log has a run for {selection}")
     if FILE_PARTITION in folded:
-        return [Job(audit, list(folded.values()), whereabouts.keys, None, folder)]
-    for number in whereabouts.areas if scope.runs else folded:
+        return [Portion(audit, list(folded.values()), whereabouts.keys, None, folder)]
+    for number in whereabouts.areas if selection.runs else folded:
         area, stretch = whereabouts.areas.get(number, Area()), folded[number]
-        if scope.runs:
+        if selection.runs:
             stretch = replace(stretch, needles=area.needles)
         else:
             # Only the log's end shows whether a run that retention took had been deleted.
-            reaches_removed = (scope.since or EARLIEST) < audit.cut_off
+            reaches_removed = (selection.since or EARLIEST) < audit.cut_off
             area = replace(area)
-            area.widen(scope.since, None if reaches_removed else scope.until)
+            area.widen(selection.since, None if reaches_removed else selection.until)
         since = area.since if area.since > EARLIEST else None
         stretch = replace(stretch, until=area.until if area.until < LATEST else None)
-        jobs.append(Job(audit, [stretch], area.keys, since, folder))
-    return jobs
+        portions.append(Portion(audit, [stretch], area.keys, since, folder))
+    return portions

@@ -7,7 +7,7 @@ SELECT run_uid, cluster FROM $schema.pruned WHERE (run_uid, cluster) IN (
 )
 
 -- name: note_pruned
--- Copies the listings of the runs that this job has seen, and keeps those runs from being compared.
+-- Copies the listings of the runs that this portion has seen, and keeps those runs from being compared.
 WITH listed AS (
     INSERT INTO pg_temp.pruned
     SELECT run_uid, cluster FROM $schema.pruned WHERE (run_uid, cluster) IN (

@@ -1,4 +1,4 @@
-"""One snapshot of the live tables, which each job shares beside its own empty twins of them.
+"""One snapshot of the live tables, which each portion shares beside its own empty twins of them.
 
 The twins are temporary tables, so they need no right to create a schema, a pooler keeps them on
 one server connection, and PostgreSQL removes them however the client ends.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from runwake_processor.fold.batch import Key
-from runwake_processor.replay.scope import SLACK, Scope
+from runwake_processor.replay.selection import SLACK, Selection
 from runwake_schemas import Event, RunEvent, ScheduleEvent, VolumeEvent, run_uid_of
 
 FirstEvent = RunEvent | ScheduleEvent | VolumeEvent
@@ -36,11 +36,11 @@ class Afterlife:
 
 @dataclass
 class Sieve:
-    """`selected` are the runs that the record puts in the scope, and `returned` those that it
+    """`selected` are the runs that the record puts in the selection, and `returned` those that it
     holds although it lists them as removed.
     """
 
-    scope: Scope
+    selection: Selection
     selected: set[Key]
     returned: set[Key]
     horizon: datetime | None
@@ -49,16 +49,18 @@ class Sieve:
 
     @property
     def sees_all(self) -> bool:
-        return not self.scope and self.horizon is None
+        return not self.selection and self.horizon is None
 
     def admits(self, event: Event) -> bool:
         run_uid = run_uid_of(event)
         key = run_uid or event.subject, event.cluster
-        if self.scope and not (self._admits_of_run(event, key) if run_uid else self._admits(event)):
+        if self.selection and not (
+            self._admits_of_run(event, key) if run_uid else self._admits(event)
+        ):
             return False
         if isinstance(event, FirstEvent) and not self.sees_all and key not in self.whole:
             self.whole[key] = self._is_first(event, key)
-        if run_uid and (self.scope or key in self.returned):
+        if run_uid and (self.selection or key in self.returned):
             self.afterlives.setdefault(key, Afterlife(event.time)).note(event)
         return True
 
@@ -66,17 +68,17 @@ class Sieve:
         """The log has its own say, or a run would escape by a change of its row."""
         if key in self.selected or key in self.afterlives:
             return True
-        return not self.scope.runs and self.scope.covers(event)
+        return not self.selection.runs and self.selection.covers(event)
 
     def _admits(self, event: Event) -> bool:
         if isinstance(event, ScheduleEvent | VolumeEvent):
-            return includes_standalone(self.scope) and self.scope.covers(event)
-        return not self.scope.clusters or event.cluster in self.scope.clusters
+            return includes_standalone(self.selection) and self.selection.covers(event)
+        return not self.selection.clusters or event.cluster in self.selection.clusters
 
     def _is_first(self, event: FirstEvent, key: Key) -> bool:
         if event.action == "ADDED" and not (event.backfill or event.restated):
             return True
-        if self.scope.since and key not in self.selected:
+        if self.selection.since and key not in self.selected:
             return False
         if self.horizon is None:
             return True
@@ -84,6 +86,6 @@ class Sieve:
         return created_at is not None and self.horizon + SLACK < created_at <= event.time + SLACK
 
 
-def includes_standalone(scope: Scope) -> bool:
+def includes_standalone(selection: Selection) -> bool:
     """Schedules and claims can be compared only if the log is read to its end."""
-    return not (scope.runs or scope.until)
+    return not (selection.runs or selection.until)

@@ -15,16 +15,16 @@ from runwake_processor.audit import removals
 from runwake_processor.audit.currency import currency_of
 from runwake_processor.audit.differences import Difference, Row, Suspect
 from runwake_processor.audit.explanations import queued_families
-from runwake_processor.audit.job import Audit, Checked, Job, run_job
 from runwake_processor.audit.leftovers import Leftovers
-from runwake_processor.audit.planning import folded_part, open_log, plan_jobs, require_source
+from runwake_processor.audit.planning import folded_part, open_log, plan_portions, require_source
+from runwake_processor.audit.portion import Audit, Checked, Portion, run_portion
 from runwake_processor.audit.scratch_tables import share, snapshot_of
 from runwake_processor.replay.archive import Archive
 from runwake_processor.replay.exports import Export
-from runwake_processor.replay.scope import Scope
+from runwake_processor.replay.selection import Selection
 from runwake_processor.replay.sources import OnProgress, Stretch
 from runwake_processor.replay.whereabouts import Whereabouts
-from runwake_processor.replay.workers import run_jobs
+from runwake_processor.replay.workers import run_portions
 from runwake_processor.store.database import Database
 from runwake_processor.store.positions import read_positions
 from runwake_processor.store.session import Session
@@ -34,10 +34,10 @@ from runwake_runtime.kafka.client import Kafka
 KEEP_ALIVE_SECONDS = 60
 
 
-class Summary(msgspec.Struct, kw_only=True):
+class AuditReport(msgspec.Struct, kw_only=True):
     """The fields are those of `runwake audit -o json`, which the manual describes."""
 
-    scope: str | None
+    selection: str | None
     holds_until: datetime
     behind_offsets: int
     behind_seconds: int
@@ -61,11 +61,11 @@ async def audit_database(
     kafka: Kafka,
     database: Database,
     stored: Archive | Export | None,
-    scope: Scope,
+    selection: Selection,
     on_difference: Callable[[Difference], None],
     on_progress: OnProgress,
     workers: int | None = None,
-) -> Summary:
+) -> AuditReport:
     """`stored` stands in for the beginning of the log."""
     now = datetime.now(UTC)
     log = await open_log(kafka, database, stored)
@@ -75,24 +75,24 @@ async def audit_database(
         currency = await currency_of(positions, log, now)
         folded = folded_part(log, positions, stored)
         whereabouts = Whereabouts(folded)
-        await whereabouts.look_up(live, scope)
+        await whereabouts.look_up(live, selection)
         audit = Audit(
             kafka,
             database,
             await share(live),
-            scope,
+            selection,
             now,
             removals.cut_off_at(now, pruned_before),
-            set() if scope else await removals.returned_runs(live),
+            set() if selection else await removals.returned_runs(live),
             await queued_families(live),
         )
         with TemporaryDirectory() as folder:
-            jobs = plan_jobs(audit, folded, whereabouts, Path(folder))
-            results = await _run(live, jobs, workers, on_progress)
+            portions = plan_portions(audit, folded, whereabouts, Path(folder))
+            results = await _run(live, portions, workers, on_progress)
             horizon = max(filter(None, (each.expired_until for each in results)), default=None)
-            leftovers = Leftovers(live, scope, horizon, isinstance(stored, Export))
-            await leftovers.load((job.seen_file for job in jobs), whereabouts.keys)
-            async for difference in _confirmed(jobs, folded, whereabouts, horizon):
+            leftovers = Leftovers(live, selection, horizon, isinstance(stored, Export))
+            await leftovers.load((portion.seen_file for portion in portions), whereabouts.keys)
+            async for difference in _confirmed(portions, folded, whereabouts, horizon):
                 on_difference(difference)
         async for difference in leftovers.invented():
             on_difference(difference)
@@ -101,10 +101,10 @@ async def audit_database(
                 f"all that was asked about has expired from {kafka.events_topic}; "
                 "an export that holds it can be given with --from-file"
             )
-        gap_count, gaps = await leftovers.listed("gaps", whereabouts.scope_of(scope))
-        unreadable_count, unreadable = await leftovers.listed("unreadable", scope)
-        return Summary(
-            scope=str(scope) or None,
+        gap_count, gaps = await leftovers.listed("gaps", whereabouts.selection_of(selection))
+        unreadable_count, unreadable = await leftovers.listed("unreadable", selection)
+        return AuditReport(
+            selection=str(selection) or None,
             holds_until=currency.holds_until,
             behind_offsets=currency.behind,
             behind_seconds=max(0, round((now - currency.holds_until).total_seconds())),
@@ -114,7 +114,7 @@ async def audit_database(
             offsets={number: at.next_offset for number, at in sorted(positions.items())},
             pruned_before=pruned_before and audit.cut_off,
             older_rules=sum(each.older_rules for each in results),
-            unexplained=len(audit.queued & whereabouts.keys if scope else audit.queued),
+            unexplained=len(audit.queued & whereabouts.keys if selection else audit.queued),
             expired_until=horizon,
             unchecked=leftovers.unchecked,
             gap_count=gap_count,
@@ -126,11 +126,13 @@ async def audit_database(
 
 
 async def _run(
-    live: Session, jobs: Sequence[Job], workers: int | None, on_progress: OnProgress
+    live: Session, portions: Sequence[Portion], workers: int | None, on_progress: OnProgress
 ) -> list[Checked]:
     """The server ends a transaction that is idle for long, and the snapshot would go with it."""
-    sized = [(job, sum(len(each.offsets) for each in job.stretches)) for job in jobs]
-    work = asyncio.create_task(run_jobs(run_job, sized, workers, on_progress))
+    sized = [
+        (portion, sum(len(each.offsets) for each in portion.stretches)) for portion in portions
+    ]
+    work = asyncio.create_task(run_portions(run_portion, sized, workers, on_progress))
     try:
         while not (await asyncio.wait([work], timeout=KEEP_ALIVE_SECONDS))[0]:
             await live.execute("SELECT")
@@ -141,18 +143,21 @@ async def _run(
 
 
 async def _confirmed(
-    jobs: Sequence[Job], log: Mapping[int, Stretch], places: Whereabouts, horizon: datetime | None
+    portions: Sequence[Portion],
+    log: Mapping[int, Stretch],
+    places: Whereabouts,
+    horizon: datetime | None,
 ) -> AsyncIterator[Difference]:
-    """What the jobs found, but for what went with a retired cluster."""
+    """What the portions found, but for what went with a retired cluster."""
     retired_until: dict[str, datetime] = {}
-    for job in jobs:
-        with job.suspects_file.open("rb") as file:
+    for portion in portions:
+        with portion.suspects_file.open("rb") as file:
             for suspect in (msgspec.json.decode(line, type=Suspect) for line in file):
                 cluster, seen_at = suspect.difference.cluster or "", suspect.unless_retired
                 if seen_at and cluster not in retired_until:
                     reports = [log[number] for number in places.homes((cluster, cluster))]
                     retired_until[cluster] = await removals.retired_until(
-                        cluster, reports, job.audit.cut_off, horizon
+                        cluster, reports, portion.audit.cut_off, horizon
                     )
                 if not seen_at or seen_at >= retired_until[cluster]:
                     yield suspect.difference

@@ -26,7 +26,7 @@ class Provenance:
     writer: Literal["processor", "kafka", "file"]
     file_digest: str | None = None
     until: datetime | None = None
-    scope: str | None = None
+    selection: str | None = None
     finished: bool = False
     pruned_before: datetime | None = None
 
@@ -62,8 +62,8 @@ def require_same(stored: Provenance, wanted: Provenance, database: Database) -> 
     elif stored.file_digest != wanted.file_digest:
         other_file = "another file" if wanted.writer == "file" else "a file"
         held = f"a replay of {other_file if stored.writer == 'file' else 'Kafka'}"
-    elif stored.scope != wanted.scope:
-        held = f"a replay of {stored.scope or 'the whole log'}"
+    elif stored.selection != wanted.selection:
+        held = f"a replay of {stored.selection or 'the whole log'}"
     elif stored.until == wanted.until or (wanted.writer == "kafka" and _is_later(wanted, stored)):
         return
     elif stored.until:
@@ -78,8 +78,10 @@ def _is_later(wanted: Provenance, stored: Provenance) -> bool:
 
 
 def refuse_part(origin: Provenance | None, database: Database) -> None:
-    if origin and origin.scope:
-        raise UserError(f"{database.place} holds only part of the log, a replay of {origin.scope}")
+    if origin and origin.selection:
+        raise UserError(
+            f"{database.place} holds only part of the log, a replay of {origin.selection}"
+        )
 
 
 async def mark(session: Session, until: datetime | None, finished: bool) -> None:

@@ -1,6 +1,6 @@
 -- name: read
 -- Who writes this database.
-SELECT writer, file_digest, until, scope, finished, pruned_before FROM $schema.origin
+SELECT writer, file_digest, until, selection, finished, pruned_before FROM $schema.origin
 
 -- name: has_tables
 -- Whether the schema holds any table or view that is not an extension's.
@@ -25,8 +25,8 @@ SELECT EXISTS (SELECT FROM $schema.offsets) OR EXISTS (SELECT FROM $schema.runs)
 
 -- name: register
 -- The first to come is the writer.
-INSERT INTO $schema.origin (writer, file_digest, until, scope)
-VALUES (:writer, :file_digest, :until, :scope) ON CONFLICT DO NOTHING
+INSERT INTO $schema.origin (writer, file_digest, until, selection)
+VALUES (:writer, :file_digest, :until, :selection) ON CONFLICT DO NOTHING
 
 -- name: mark
 -- No row comes back once a processor has taken over.

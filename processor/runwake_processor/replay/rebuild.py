@@ -12,7 +12,7 @@ from runwake_processor.replay import origin
 from runwake_processor.replay.archive import Archive
 from runwake_processor.replay.exports import Export
 from runwake_processor.replay.origin import USE_ANOTHER, Provenance
-from runwake_processor.replay.scope import Scope
+from runwake_processor.replay.selection import Selection
 from runwake_processor.replay.sources import (
     FILE_PARTITION,
     FILE_TOPIC,
@@ -24,7 +24,7 @@ from runwake_processor.replay.sources import (
     kafka_stretches,
 )
 from runwake_processor.replay.whereabouts import stretches_of_runs
-from runwake_processor.replay.workers import OnDone, run_jobs
+from runwake_processor.replay.workers import OnDone, run_portions
 from runwake_processor.store.database import Database
 from runwake_processor.store.decoding import Batch, LogRecord, Slice, Slices, decoded_ahead
 from runwake_processor.store.migrations import migrate
@@ -49,58 +49,61 @@ class Replayed:
 
 
 @dataclass(frozen=True)
-class _Job:
-    """One partition. `keys` are the runs that the scope names, if it names any."""
+class _Portion:
+    """One partition. `keys` are the runs that the selection names, if it names any."""
 
     database: Database
     topic: str
     stretches: list[Stretch]
-    scope: Scope
+    selection: Selection
     keys: set[Key]
 
     def wants(self, event: Event) -> bool:
         """What a watcher says of its whole cluster bears on every run."""
-        scope = self.scope
+        selection = self.selection
         if isinstance(event, CoverageEvent | PulseEvent | RollCallEvent):
-            return replace(scope, namespaces=frozenset()).covers(event)
-        is_named = not scope.runs or (run_uid_of(event), event.cluster) in self.keys
-        return is_named and scope.covers(event)
+            return replace(selection, namespaces=frozenset()).covers(event)
+        is_named = not selection.runs or (run_uid_of(event), event.cluster) in self.keys
+        return is_named and selection.covers(event)
 
 
 async def replay(
     kafka: Kafka | None,
     stored: Archive | Export | None,
     database: Database,
-    scope: Scope,
+    selection: Selection,
     on_progress: OnProgress,
     *,
     record: Database | None = None,
     workers: int | None = None,
 ) -> Replayed:
-    """`record` is a live database that may know where the scope's runs are."""
+    """`record` is a live database that may know where the selection's runs are."""
     result = Replayed()
     topic, log = await _open_log(kafka, stored, result)
     result.expired = any(not parts[0].has_beginning for parts in log.values())
-    keys = await _narrow(log, scope, record, topic)
+    keys = await _narrow(log, selection, record, topic)
     digest = stored.digest if isinstance(stored, Export) else None
-    part = str(replace(scope, until=None)) or None
-    wanted = Provenance("file" if digest else "kafka", digest, scope.until, part)
+    part = str(replace(selection, until=None)) or None
+    wanted = Provenance("file" if digest else "kafka", digest, selection.until, part)
     async with open_session(database) as session:
         await origin.refuse_other_data(session)
         await migrate(database)
         origin.require_same(await origin.register(session, wanted), wanted, database)
         known = await read_positions(session)
         await _require_same_log(known, topic, log, database)
-        await origin.mark(session, scope.until, finished=False)
-        jobs = [
-            (_Job(database, topic, parts, scope, keys), sum(len(each.offsets) for each in parts))
+        await origin.mark(session, selection.until, finished=False)
+        portions = [
+            (
+                _Portion(database, topic, parts, selection, keys),
+                sum(len(each.offsets) for each in parts),
+            )
             for parts in log.values()
         ]
-        for each in await run_jobs(_replay_partition, jobs, workers, on_progress):
+        for each in await run_portions(_replay_partition, portions, workers, on_progress):
             result.events += each.events
             result.unreadable += each.unreadable
             result.losses += each.losses
-        await origin.mark(session, scope.until, finished=True)
+        await origin.mark(session, selection.until, finished=True)
         while await explain_some(session):
             pass
     result.resumed = bool(known)
@@ -123,22 +126,22 @@ async def _open_log(
 
 
 async def _narrow(
-    log: dict[int, list[Stretch]], scope: Scope, record: Database | None, topic: str
+    log: dict[int, list[Stretch]], selection: Selection, record: Database | None, topic: str
 ) -> set[Key]:
-    """Leaves in `log` what may hold the scope's events, and returns the runs that it names."""
+    """Leaves in `log` what may hold the selection's events, and returns the runs that it names."""
     keys: set[Key] = set()
-    if scope.runs:
+    if selection.runs:
         last = {number: parts[-1] for number, parts in log.items()}
-        keys, places = await stretches_of_runs(last, scope, record, topic)
+        keys, places = await stretches_of_runs(last, selection, record, topic)
         if not keys:
-            raise UserError(f"the log has no run for {scope}")
+            raise UserError(f"the log has no run for {selection}")
         for number in list(log):
             if number in places:
                 log[number][-1] = places[number]
             else:
                 del log[number]
     for parts in log.values():
-        parts[:] = [await each.since(scope.since) for each in parts]
+        parts[:] = [await each.since(selection.since) for each in parts]
     return keys
 
 
@@ -154,24 +157,26 @@ async def _require_same_log(
             raise UserError(f"can't resume: {losses[0].cause}; {USE_ANOTHER}")
 
 
-async def _replay_partition(job: _Job, on_done: OnDone) -> Replayed:
-    result, done, first = Replayed(), 0, job.stretches[0]
+async def _replay_partition(portion: _Portion, on_done: OnDone) -> Replayed:
+    result, done, first = Replayed(), 0, portion.stretches[0]
     number = first.partition
-    async with open_session(job.database) as session:
+    async with open_session(portion.database) as session:
         writer = Writer(session, feed=False)
-        await writer.locate(job.topic, {number: first.offsets.start})
-        for stretch in job.stretches:
+        await writer.locate(portion.topic, {number: first.offsets.start})
+        for stretch in portion.stretches:
             at, start = writer.positions[number], stretch.offsets.start
             if at.base > stretch.base:
                 continue
             if stretch.lost and (at.base, at.next_offset) < (stretch.base, start):
-                after = Position(job.topic, start, base=stretch.base, unbroken_from=start)
+                after = Position(portion.topic, start, base=stretch.base, unbroken_from=start)
                 await writer.skip(number, after, stretch.lost)
                 result.losses.append(stretch.lost)
             rest = stretch.within(writer.positions[number].next_offset)
-            async with aclosing(decoded_ahead(_due_slices(rest, job.scope.until))) as batches:
+            async with aclosing(
+                decoded_ahead(_due_slices(rest, portion.selection.until))
+            ) as batches:
                 async for batch in batches:
-                    await _write(writer, batch, job, result)
+                    await _write(writer, batch, portion, result)
                     on_done(done + batch[number].next_offset - start)
             if writer.positions[number].next_offset < stretch.offsets.stop:
                 break
@@ -179,15 +184,15 @@ async def _replay_partition(job: _Job, on_done: OnDone) -> Replayed:
     return result
 
 
-async def _write(writer: Writer, batch: Batch, job: _Job, result: Replayed) -> None:
-    for piece in batch.values() if job.scope else ():
-        piece.events = [pair for pair in piece.events if job.wants(pair[1])]
+async def _write(writer: Writer, batch: Batch, portion: _Portion, result: Replayed) -> None:
+    for piece in batch.values() if portion.selection else ():
+        piece.events = [pair for pair in piece.events if portion.wants(pair[1])]
     async with writer.session.transaction():
         await origin.hold(writer.session)
         try:
             tally = await writer.write(batch)
         except OvertakenError:
-            raise UserError(f"another replay is writing {job.database.place}") from None
+            raise UserError(f"another replay is writing {portion.database.place}") from None
     result.events += tally.events
     result.unreadable += tally.unreadable
 
@@ -195,7 +200,7 @@ async def _write(writer: Writer, batch: Batch, job: _Job, result: Replayed) -> N
 async def _due_slices(stretch: Stretch, until: datetime | None) -> Slices:
     """A partition ends before its first event after `until`, so that it can go on from there.
 
-    A file mixes the partitions, so it is read whole, and the scope leaves later events out.
+    A file mixes the partitions, so it is read whole, and the selection leaves later events out.
     """
 
     def is_due(record: LogRecord) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 from runwake_processor.ingest.log_loss import Loss, find_losses
 from runwake_processor.replay.archive import Archive, Segment, open_archive
 from runwake_processor.replay.exports import Export, open_export
-from runwake_processor.replay.scope import SLACK
+from runwake_processor.replay.selection import SLACK
 from runwake_processor.store.decoding import BATCH_FETCH_BYTES, BATCH_RECORDS, LogRecord, Slice
 from runwake_processor.store.positions import Position
 from runwake_runtime.errors import UserError

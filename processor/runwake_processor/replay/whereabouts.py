@@ -14,7 +14,7 @@ import msgspec
 
 from runwake_processor.fold.batch import Key
 from runwake_processor.fold.facts import ClusterFacts
-from runwake_processor.replay.scope import SLACK, Scope
+from runwake_processor.replay.selection import SLACK, Selection
 from runwake_processor.replay.sources import FILE_PARTITION, Stretch, event_in
 from runwake_processor.store.database import Database
 from runwake_processor.store.decoding import LogRecord
@@ -65,52 +65,56 @@ class Whereabouts:
     def keys(self) -> set[Key]:
         return {key for area in self.areas.values() for key in area.keys}
 
-    def scope_of(self, scope: Scope) -> Scope:
+    def selection_of(self, selection: Selection) -> Selection:
         """Where and when the runs that it names were."""
-        if not (scope.runs and self.areas):
-            return scope
+        if not (selection.runs and self.areas):
+            return selection
         since = min(area.since for area in self.areas.values())
         until = max(area.until for area in self.areas.values())
         clusters = frozenset(cluster for _, cluster in self.keys)
-        return replace(scope, clusters=clusters, since=since, until=until)
+        return replace(selection, clusters=clusters, since=since, until=until)
 
     def homes(self, key: Key) -> set[int]:
         hashed = {partition_for(record_key(key[1], key[0]), count) for count in self._counts}
         return {FILE_PARTITION, *hashed} & self._stretches.keys()
 
-    async def look_up(self, session: Session, scope: Scope) -> None:
+    async def look_up(self, session: Session, selection: Selection) -> None:
         for (packed,) in await session.rows(QUERIES["clusters"]):
             # An audit must get far enough to name facts that were tampered with.
             with suppress(ValueError):
                 if report := msgspec.msgpack.decode(packed, type=ClusterFacts).view:
                     self._counts.add(max(report.partitions, 1))
         known, names = set(), set()
-        lives = await session.rows(QUERIES["lives"], **scope.parameters()) if scope else []
+        lives = await session.rows(QUERIES["lives"], **selection.parameters()) if selection else []
         for uid, cluster, name, first, last in lives:
             self._add((uid, cluster), self.homes((uid, cluster)), first, last)
             known.add(uid)
             names.add(name)
-        if names & scope.runs and await session.value(QUERIES["any_pruned"]):
+        if names & selection.runs and await session.value(QUERIES["any_pruned"]):
             log.warning("a run that retention has removed is found only by its uid")
-        known = (known | names) & scope.runs
+        known = (known | names) & selection.runs
         unread = {n: at.next_offset for n, at in (await read_positions(session)).items()}
-        await self.search(scope, known, unread)
-        await self.search(scope, scope.runs - known)
+        await self.search(selection, known, unread)
+        await self.search(selection, selection.runs - known)
 
     async def search(
-        self, scope: Scope, runs: Collection[str], starts: Mapping[int, int] | None = None
+        self, selection: Selection, runs: Collection[str], starts: Mapping[int, int] | None = None
     ) -> None:
         needles = tuple(run.encode(errors="replace") for run in runs)
         for number, stretch in self._stretches.items() if runs else ():
             part = replace(stretch.within((starts or {}).get(number)), needles=needles)
             async with aclosing(part.slices()) as slices:
                 async for piece in slices:
-                    self._find(scope, runs, number, piece.records)
+                    self._find(selection, runs, number, piece.records)
 
     def _find(
-        self, scope: Scope, runs: Collection[str], partition: int, records: Collection[LogRecord]
+        self,
+        selection: Selection,
+        runs: Collection[str],
+        partition: int,
+        records: Collection[LogRecord],
     ) -> None:
-        place = Scope(scope.clusters, scope.namespaces)
+        place = Selection(selection.clusters, selection.namespaces)
         for event in filter(None, map(event_in, records)):
             uid, named = run_uid_of(event), isinstance(event, RunEvent | TaskEvent)
             if uid and (uid in runs or (named and event.name in runs)) and place.covers(event):
@@ -126,10 +130,10 @@ class Whereabouts:
 
 
 async def stretches_of_runs(
-    stretches: Mapping[int, Stretch], scope: Scope, record: Database | None, topic: str
+    stretches: Mapping[int, Stretch], selection: Selection, record: Database | None, topic: str
 ) -> tuple[set[Key], dict[int, Stretch]]:
-    """The runs that the scope names, and the parts of the stretches that hold their events."""
-    whereabouts, runs = Whereabouts(stretches), replace(scope, since=None, until=None)
+    """The runs that the selection names, and the parts of the stretches that hold their events."""
+    whereabouts, runs = Whereabouts(stretches), replace(selection, since=None, until=None)
     if not (record and await _look_up_in(record, whereabouts, runs, topic)):
         await whereabouts.search(runs, runs.runs)
     return whereabouts.keys, {
@@ -138,7 +142,9 @@ async def stretches_of_runs(
     }
 
 
-async def _look_up_in(record: Database, whereabouts: Whereabouts, scope: Scope, topic: str) -> bool:
+async def _look_up_in(
+    record: Database, whereabouts: Whereabouts, selection: Selection, topic: str
+) -> bool:
     """Returns False if the record can't help. The log must stay readable when it is lost."""
     try:
         if not await is_current(record):
@@ -146,7 +152,7 @@ async def _look_up_in(record: Database, whereabouts: Whereabouts, scope: Scope, 
         async with open_session(record) as session:
             if {at.topic for at in (await read_positions(session)).values()} != {topic}:
                 return False
-            await whereabouts.look_up(session, scope)
+            await whereabouts.look_up(session, selection)
     except OutageError as error:
         log.warning("searching the whole log", cause=str(error))
         return False

@@ -1,5 +1,5 @@
 -- name: selected
--- The runs in a scope: those that existed, unfinished or still changing, at some time of its period.
+-- The runs in a selection: those that existed, unfinished or still changing, at some time of its period.
 SELECT uid, cluster, name, created_at, deleted_at FROM $schema.runs
 WHERE (:clusters::text[] IS NULL OR cluster = ANY (:clusters))
     AND (:namespaces::text[] IS NULL OR namespace = ANY (:namespaces))

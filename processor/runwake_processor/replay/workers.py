@@ -1,4 +1,4 @@
-"""Runs one job for each partition, each in a process of its own, since the fold fills a core."""
+"""Runs one portion for each partition, each in a process of its own, since the fold fills a core."""
 
 import asyncio
 import gc
@@ -17,34 +17,41 @@ from runwake_runtime.logs import configure_logs
 J = TypeVar("J")
 R = TypeVar("R")
 OnDone = Callable[[int], None]
-"""Takes the offsets that a job has done so far."""
+"""Takes the offsets that a portion has done so far."""
 Work = Callable[[J, OnDone], Awaitable[R]]
 
-# With fewer for each job, starting its process takes longer than it saves.
+# With fewer for each portion, starting its process takes longer than it saves.
 OFFSETS_FOR_A_PROCESS = 30_000
 
 
-async def run_jobs(
-    work: Work[J, R], jobs: Sequence[tuple[J, int]], workers: int | None, on_progress: OnProgress
+async def run_portions(
+    work: Work[J, R],
+    portions: Sequence[tuple[J, int]],
+    workers: int | None,
+    on_progress: OnProgress,
 ) -> list[R]:
-    """Each job comes with its number of offsets. The first error ends them all."""
-    total, done = sum(size for _, size in jobs), [0] * len(jobs)
-    count = min(workers or _cores(), len(jobs))
-    apart = count > 1 and (workers is not None or total > OFFSETS_FOR_A_PROCESS * len(jobs))
+    """Each portion comes with its number of offsets. The first error ends them all."""
+    total, done = sum(size for _, size in portions), [0] * len(portions)
+    count = min(workers or _cores(), len(portions))
+    apart = count > 1 and (workers is not None or total > OFFSETS_FOR_A_PROCESS * len(portions))
     turns = asyncio.Semaphore(count if apart else 1)
 
-    async def run(number: int, job: J) -> R:
+    async def run(number: int, portion: J) -> R:
         def on_done(offsets: int) -> None:
             done[number] = offsets
             on_progress(sum(done), total)
 
         async with turns:
-            return await (_in_a_process(work, job, on_done) if apart else work(job, on_done))
+            return await (
+                _in_a_process(work, portion, on_done) if apart else work(portion, on_done)
+            )
 
-    largest_first = sorted(jobs, key=lambda job: -job[1])
+    largest_first = sorted(portions, key=lambda portion: -portion[1])
     try:
         async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(run(n, job)) for n, (job, _) in enumerate(largest_first)]
+            tasks = [
+                group.create_task(run(n, portion)) for n, (portion, _) in enumerate(largest_first)
+            ]
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
     return [task.result() for task in tasks]
@@ -55,10 +62,10 @@ def _cores() -> int:
     return len(allowed(0)) if allowed else os.cpu_count() or 1
 
 
-async def _in_a_process(work: Work[J, R], job: J, on_done: OnDone) -> R:
+async def _in_a_process(work: Work[J, R], portion: J, on_done: OnDone) -> R:
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe(duplex=False)
-    process = context.Process(target=_serve, args=(work, job, theirs, gc.get_threshold()))
+    process = context.Process(target=_serve, args=(work, portion, theirs, gc.get_threshold()))
     with theirs:
         process.start()
     try:
@@ -78,10 +85,12 @@ async def _in_a_process(work: Work[J, R], job: J, on_done: OnDone) -> R:
         process.join()
 
 
-def _serve(work: Work[Any, Any], job: Any, parent: Connection, collect_at: tuple[int, ...]) -> None:
+def _serve(
+    work: Work[Any, Any], portion: Any, parent: Connection, collect_at: tuple[int, ...]
+) -> None:
     async def main() -> None:
         try:
-            parent.send(("result", await work(job, lambda done: parent.send(("done", done)))))
+            parent.send(("result", await work(portion, lambda done: parent.send(("done", done)))))
         except UserError as error:
             parent.send(("error", str(error)))
 

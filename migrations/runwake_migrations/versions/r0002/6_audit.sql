@@ -1,5 +1,5 @@
 ALTER TABLE origin
-    ADD COLUMN scope text,                -- the flags of a replay of part of the log
+    ADD COLUMN selection text,                -- the flags of a replay of part of the log
     ADD COLUMN pruned_before timestamptz; -- the latest cut-off that retention has used
 
 -- Earlier versions did not keep it, and allowed a retention as short as an hour.

@@ -20,7 +20,7 @@ from runwake_processor.audit.sieve import Sieve
 from runwake_processor.fold.batch import Key
 from runwake_processor.replay.exports import Export
 from runwake_processor.replay.origin import find_hole
-from runwake_processor.replay.scope import Scope
+from runwake_processor.replay.selection import Selection
 from runwake_processor.replay.sources import FILE_PARTITION, Stretch
 from runwake_processor.replay.whereabouts import EARLIEST
 from runwake_processor.replay.workers import OnDone
@@ -35,12 +35,12 @@ from runwake_runtime.kafka.ranges import offset_ranges
 
 @dataclass(frozen=True)
 class Audit:
-    """What all jobs share. The last two are as in the Sieve and in `queued_families`."""
+    """What all portions share. The last two are as in the Sieve and in `queued_families`."""
 
     kafka: Kafka
     database: Database
     snapshot: str
-    scope: Scope
+    selection: Selection
     now: datetime
     cut_off: datetime
     returned: set[Key]
@@ -48,7 +48,7 @@ class Audit:
 
 
 @dataclass(frozen=True)
-class Job:
+class Portion:
     """It has one stretch, or an exported file and all that follow it, as a file mixes partitions.
 
     Nothing before `since` is wanted. What it finds goes to files in `folder`.
@@ -71,7 +71,7 @@ class Job:
 
 @dataclass
 class Checked:
-    """`expired_until` is set if events that the job wanted have left the log."""
+    """`expired_until` is set if events that the portion wanted have left the log."""
 
     events: int = 0
     older_rules: int = 0
@@ -79,16 +79,16 @@ class Checked:
     fault: str | None = None
 
 
-async def run_job(job: Job, on_done: OnDone) -> Checked:
-    audit, checked = job.audit, Checked()
-    first, horizon = await _start(job, checked)
-    sieve = Sieve(audit.scope, job.selected, audit.returned, horizon)
+async def run_portion(portion: Portion, on_done: OnDone) -> Checked:
+    audit, checked = portion.audit, Checked()
+    first, horizon = await _start(portion, checked)
+    sieve = Sieve(audit.selection, portion.selected, audit.returned, horizon)
     async with snapshot_of(audit.database, audit.snapshot) as live:
         twins = await make_twins(live)
-        checked.events = await _fold(audit, [first, *job.stretches[1:]], twins, sieve, on_done)
+        checked.events = await _fold(audit, [first, *portion.stretches[1:]], twins, sieve, on_done)
         await note_seen(live, sieve)
         comparison = Comparison(live, audit.cut_off)
-        with job.suspects_file.open("wb") as file:
+        with portion.suspects_file.open("wb") as file:
             wrong: set[Key] = set()
 
             async def keep(suspects: AsyncIterator[Suspect]) -> None:
@@ -98,11 +98,11 @@ async def run_job(job: Job, on_done: OnDone) -> Checked:
 
             await keep(wrong_removals(live, twins, sieve, audit.cut_off, audit.now))
             await keep(comparison.suspects())
-            await live.copy_to_file("seen", job.seen_file)
+            await live.copy_to_file("seen", portion.seen_file)
             try:
                 await keep(wrong_explanations(live, audit.queued | await families_of(live, wrong)))
             except (ValueError, asyncpg.DataError) as error:
-                # Some job will have named the row, unless it lies beyond the log or the scope.
+                # Some portion will have named the row, unless it lies beyond the log or the selection.
                 checked.fault = (
                     f"a row is so damaged that causes can't be checked: {one_line(error)}"
                 )
@@ -110,20 +110,20 @@ async def run_job(job: Job, on_done: OnDone) -> Checked:
     return checked
 
 
-async def _start(job: Job, checked: Checked) -> tuple[Stretch, datetime | None]:
+async def _start(portion: Portion, checked: Checked) -> tuple[Stretch, datetime | None]:
     """The first stretch from where it is wanted, and the time from which it lacks nothing."""
-    held, kafka = job.stretches[0], job.audit.kafka
+    held, kafka = portion.stretches[0], portion.audit.kafka
     if isinstance(held.stored, Export):
         return held, None
     if not (held.stored or held.has_beginning):
-        # More may have expired while earlier jobs ran.
+        # More may have expired while earlier portions ran.
         held = held.within((await offset_ranges(kafka, kafka.events_topic))[held.partition].start)
-    wanted = await held.since(job.since)
+    wanted = await held.since(portion.since)
     if wanted.offsets.start > held.offsets.start:
-        return wanted, job.since
+        return wanted, portion.since
     if not held.has_beginning:
         event = await replace(held, needles=(), until=None).first_event()
-        checked.expired_until = event.time if event else job.audit.now
+        checked.expired_until = event.time if event else portion.audit.now
     return held, checked.expired_until
 
 
@@ -143,7 +143,7 @@ async def _fold(
                 events += (await writer.write(batch)).events
                 on_done(done + piece.next_offset - start)
         done += len(stretch.offsets)
-        if number == FILE_PARTITION and not audit.scope:
+        if number == FILE_PARTITION and not audit.selection:
             ranges = {each.partition: each.offsets for each in stretches[1:]}
             if hole := await find_hole(audit.kafka, ranges, twins):
                 raise UserError(hole)

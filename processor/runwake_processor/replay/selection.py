@@ -10,7 +10,7 @@ SLACK = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
-class Scope:
+class Selection:
     """An empty set allows anything. `runs` holds names or uids."""
 
     clusters: frozenset[str] = frozenset()

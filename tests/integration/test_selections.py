@@ -87,7 +87,7 @@ def test_a_period_takes_in_the_whole_of_each_run_that_was_active_in_it(live, off
     assert len(offsets_read) < len(EVENTS) / 2
 
 
-def test_a_scoped_audit_finds_what_is_wrong_in_its_scope_and_no_more(stack):
+def test_an_audit_of_a_selection_finds_what_is_wrong_in_its_selection_and_no_more(stack):
     with Pipeline(stack, start=False) as pipeline:
         publish(Log(pipeline).kafka, EVENTS, timed=True)
         pipeline.cli("replay", check=True)
@@ -100,8 +100,8 @@ def test_a_scoped_audit_finds_what_is_wrong_in_its_scope_and_no_more(stack):
             "FROM history WHERE run_uid = 'run-13' LIMIT 1"
         )
 
-        def wrong(**scope):
-            return {owner for _, owner, _ in named(audit(pipeline, **scope)[1])}
+        def wrong(**selection):
+            return {owner for _, owner, _ in named(audit(pipeline, **selection)[1])}
 
         period = {"since": hour(9.9), "until": hour(13.9)}
         assert wrong(**period) == {"run-10", "run-11", "run-12", "run-13", "long"}
@@ -159,7 +159,7 @@ def test_events_of_a_period(live):
     assert [json.loads(line)["id"] for line in lines] == wanted
 
 
-def test_a_scoped_replay_has_only_its_part_and_feeds_no_processor(live):
+def test_the_replay_of_a_selection_has_only_its_part_and_feeds_no_processor(live):
     def rows(schema, condition="true"):
         return live.query(f"SELECT * FROM {schema}.runs WHERE {condition} ORDER BY uid")
 
