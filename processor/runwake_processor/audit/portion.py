@@ -102,7 +102,7 @@ async def run_portion(portion: Portion, on_done: OnDone) -> Checked:
             try:
                 await keep(wrong_explanations(live, audit.queued | await families_of(live, wrong)))
             except (ValueError, asyncpg.DataError) as error:
-                # Some portion will have named the row, unless it lies beyond the log or the selection.
+                # Some portion names the row, unless the log or the selection leaves it out.
                 checked.fault = (
                     f"a row is so damaged that causes can't be checked: {one_line(error)}"
                 )

@@ -1,4 +1,4 @@
-"""Runs one portion for each partition, each in a process of its own, since the fold fills a core."""
+"""Gives each portion of some work a process of its own, since the fold fills a core."""
 
 import asyncio
 import gc
