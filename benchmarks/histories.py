@@ -85,6 +85,42 @@ def runs_of(size: int, tasks: int, batch: int = 0) -> History:
     return History([_run_of(size)], copies, max(TASKS_AT_ONCE // size, 1))
 
 
+def one_pod_jobs(count: int, in_flight: int = 1000) -> History:
+    """Jobs of ten events each, with a name of their own."""
+    events = _events("job/retries-then-succeeds")
+    job = [event for event in events if "runuid" not in event]
+    last_pod = next(event["subject"] for event in reversed(events) if "runuid" in event)
+    pod = [event for event in events if event["subject"] == last_pod]
+    ordered = [job[0], *pod[:2], job[1], *pod[2:6], *job[-2:]]
+    records = [
+        _record(event | {"revision": str(revision)}) for revision, event in enumerate(ordered, 1)
+    ]
+    named = [
+        (key, value.replace(b'name":"fetch', b'name":"fetch-' + _COPY)) for key, value in records
+    ]
+    ends = {job[0]["subject"]: ("succeeded", {"succeeded": 1})}
+    return History([Story(named, ends)], range(count), in_flight)
+
+
+def attempts_of_one_task(count: int) -> History:
+    """One Job whose pods fail one after another, until the last succeeds."""
+    events = _events("job/retries-then-succeeds")
+    job = [event for event in events if "runuid" not in event]
+    pods = [event for event in events if "runuid" in event]
+    failed, succeeded = ([e for e in pods if e["subject"] == pods[n]["subject"]] for n in (0, -1))
+    body = [
+        event | {"subject": event["subject"][:-8] + token_of(number), "name": f"fetch-{number}"}
+        for number in range(count)
+        for event in (failed if number < count - 1 else succeeded)
+    ]
+    records = [
+        _record(event | {"revision": str(revision), "id": f"{revision:032x}"})
+        for revision, event in enumerate([*job[:2], *body, job[-1]], 1)
+    ]
+    ends = {job[0]["subject"]: ("succeeded", {"succeeded": 1})}
+    return History([Story(records, ends)], range(1), 1)
+
+
 @cache
 def recorded_stories() -> list[Story]:
     return [

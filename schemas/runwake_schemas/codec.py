@@ -13,6 +13,7 @@ encode = msgspec.json.Encoder().encode
 
 _decode = msgspec.json.Decoder(Event).decode
 _KNOWN_TYPES = {kind.__struct_config__.tag for kind in get_args(Event)}
+_BACKSLASH = ord("\\")
 _CALENDAR_EDGE = re.compile(r"(0001-01-01|9999-12-31)[Tt ][0-9:.]+([Zz]|[+-][0-9:]+)")
 
 
@@ -44,7 +45,11 @@ def decode_event(record: bytes) -> Event | None:
 def _may_not_store(record: bytes) -> bool:
     # Searching backwards is three times as quick for needles that end in common characters.
     find = record.rfind
-    return find(b"\\u0000") > 0 or find(b'"0001-01-01') > 0 or find(b'"9999-12-31') > 0
+    return (
+        (_BACKSLASH in record and find(b"\\u0000") > 0)
+        or find(b'"0001-01-01') > 0
+        or find(b'"9999-12-31') > 0
+    )
 
 
 def _storable(value: Any) -> Any:

@@ -61,7 +61,10 @@ def test_items_that_differ_only_in_a_secret_stay_two_tasks_with_their_own_pods(m
         for number, text in enumerate(written)
     ]
     [record] = fold(judge(run, *pods, secrets=[PASSWORD]))[0].runs.values()
-    joined = {task.id: [each.facts.uid for each in task.attempts] for task in record.tasks.values()}
+    joined = {
+        task.id: [each.facts.uid for each in task.attempts.ordered]
+        for task in record.tasks.values()
+    }
     assert joined == {id_of(paths[0]): ["p0"], id_of(paths[1]): ["p1"]}
 
 
@@ -74,7 +77,7 @@ def test_ids_made_of_free_text_are_masked_and_still_tell_tasks_apart():
     ]
     for bodies, attempts in ([run, *pods], [1, 2]), ([flyte({text: {} for text in texts})], [0, 0]):
         [record] = fold(judge(*bodies, secrets=[PASSWORD]))[0].runs.values()
-        assert sorted(len(task.attempts) for task in record.tasks.values()) == attempts
+        assert sorted(len(task.attempts.ordered) for task in record.tasks.values()) == attempts
 
 
 def test_the_cause_of_an_unreadable_object_is_masked_in_the_event_and_the_log():

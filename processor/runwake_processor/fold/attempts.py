@@ -6,7 +6,7 @@ has retried the run since. A round is the time from one such retry to the next.
 """
 
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
@@ -46,44 +46,111 @@ class Attempt:
 
 
 class Standing(NamedTuple):
-    """`success` is the success that counts. `newest` is this round's last pod that could run."""
+    """How a task stands after some of its attempts.
 
-    success: Attempt | None
-    newest: Attempt | None
-    repeats: int
+    `success` is the success that counts, from `success_round`, and `latest_success` the last pod
+    to have succeeded or stood in since. `newest` is this round's last pod that could run.
+    """
+
+    success: Attempt | None = None
+    latest_success: Attempt | None = None
+    success_round: int = 0
+    newest: Attempt | None = None
+    repeats: int = 0
+    started_at: datetime | None = None
 
 
-def weigh_attempts(
-    attempts: list[Attempt], facts: TaskFacts | None, run: RunContext, moved: set[Attempt]
-) -> Standing:
-    """Sets each attempt's `number`, `repeat` and `rejected`. Those that change go into `moved`."""
-    current = len(run.reopened)
-    success = latest_success = newest = None
-    success_round = repeats = 0
-    for number, attempt in enumerate(attempts, 1):
-        pod, outcome = attempt.facts, attempt.facts.outcome
-        round_ = _round_of(pod, run) if current else current
-        if latest_success and (round_ != success_round or latest_success.mark.rerun):
-            success = latest_success = None
-        repeat, rejected = success is not None and not attempt.mark.stand_in, False
-        if success and attempt.mark.stand_in:
-            # A deliberate restart marks the pod that exists, which is now this one.
-            latest_success = attempt
-        if outcome and outcome.state == "succeeded" and not (facts and facts.daemon):
-            rejected = facts is not None and _is_rejected(attempt, facts, run, round_)
-            if not rejected:
-                success, latest_success, success_round = success or attempt, attempt, round_
-        never_ran = outcome is not None and outcome.state == "terminated" and not pod.started
-        if round_ == current and not never_ran:
-            newest = attempt
-        repeats += repeat
-        if attempt.number != number or attempt.repeat != repeat or attempt.rejected != rejected:
-            attempt.number, attempt.repeat, attempt.rejected = number, repeat, rejected
-            moved.add(attempt)
-    # After a retry of the run, an engine that reports its tasks says which successes it kept.
-    if success_round != current and facts is not None and not run.blind:
-        success = None
-    return Standing(success, newest, repeats)
+UNTRIED = Standing()
+
+
+@dataclass(slots=True)
+class Attempts:
+    """A task's attempts in order. It keeps the standing `_after` each, so that a change to one is
+    weighed from there on, and only as far as it makes a difference.
+
+    `_basis` is all else that the last weighing depended on, or None if it must begin anew.
+    """
+
+    ordered: list[Attempt] = field(default_factory=list)
+    _after: dict[Attempt, Standing] = field(default_factory=dict)
+    _changed: Attempt | None = None
+    _basis: object = None
+
+    def add(self, attempt: Attempt) -> None:
+        self.ordered.append(attempt)
+        self.note_change(attempt)
+
+    def remove(self, attempt: Attempt) -> None:
+        self.ordered.remove(attempt)
+        self._basis = None
+
+    def note_change(self, attempt: Attempt) -> None:
+        if self._changed not in (None, attempt):
+            self._basis = None
+        self._changed = attempt
+
+    def weigh(self, facts: TaskFacts | None, run: RunContext, moved: set[Attempt]) -> Standing:
+        """Sets each one's `number`, `repeat` and `rejected`. Those that change go into `moved`."""
+        ordered, after = self.ordered, self._after
+        first, last = self._put_in_order(facts, run) if len(ordered) > 1 else (0, 0)
+        standing, self._changed = after[ordered[first - 1]] if first else UNTRIED, None
+        for index in range(first, len(ordered)):
+            attempt, number = ordered[index], index + 1
+            standing, repeat, rejected = _weigh(standing, attempt, facts, run)
+            if attempt.number != number or attempt.repeat != repeat or attempt.rejected != rejected:
+                attempt.number, attempt.repeat, attempt.rejected = number, repeat, rejected
+                moved.add(attempt)
+            elif index > last and standing == after[attempt]:
+                standing = after[ordered[-1]]
+                break
+            if self._basis:
+                after[attempt] = standing
+        # After a retry of the run, an engine that reports its tasks says which successes it kept.
+        if standing.success_round != len(run.reopened) and facts is not None and not run.blind:
+            return standing._replace(success=None)
+        return standing
+
+    def _put_in_order(self, facts: TaskFacts | None, run: RunContext) -> tuple[int, int]:
+        """Returns the first and the last index at which something may have changed."""
+        ordered, changed, count = self.ordered, self._changed, len(self.ordered)
+        verdicts = facts and (facts.daemon, dict(facts.rejected or ()))
+        before, self._basis = self._basis, (verdicts, run.reopened, run.restarted_at)
+        if before != self._basis:
+            self._after.clear()
+            ordered.sort(key=Attempt.order)
+            return 0, count
+        if changed is None:
+            return count, count
+        was_at = (changed.number or count) - 1
+        del ordered[was_at]
+        now_at = bisect_left(ordered, changed.order(), key=Attempt.order)
+        ordered.insert(now_at, changed)
+        return min(was_at, now_at), max(was_at, now_at)
+
+
+def _weigh(
+    before: Standing, attempt: Attempt, facts: TaskFacts | None, run: RunContext
+) -> tuple[Standing, bool, bool]:
+    """The standing after one more attempt, whether that is a repeat, and whether it is rejected."""
+    success, latest_success, success_round, newest, repeats, started_at = before
+    pod, outcome, current = attempt.facts, attempt.facts.outcome, len(run.reopened)
+    round_ = _round_of(pod, run) if current else current
+    if latest_success and (round_ != success_round or latest_success.mark.rerun):
+        success = latest_success = None
+    repeat, rejected = success is not None and not attempt.mark.stand_in, False
+    if success and attempt.mark.stand_in:
+        # A deliberate restart marks the pod that exists, which is now this one.
+        latest_success = attempt
+    if outcome and outcome.state == "succeeded" and not (facts and facts.daemon):
+        rejected = facts is not None and _is_rejected(attempt, facts, run, round_)
+        if not rejected:
+            success, latest_success, success_round = success or attempt, attempt, round_
+    never_ran = outcome is not None and outcome.state == "terminated" and not pod.started
+    if round_ == current and not never_ran:
+        newest = attempt
+    repeats, started_at = repeats + repeat, started_at or pod.started_at
+    after = Standing(success, latest_success, success_round, newest, repeats, started_at)
+    return after, repeat, rejected
 
 
 def _round_of(pod: PodFacts, run: RunContext) -> int:

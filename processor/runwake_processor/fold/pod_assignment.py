@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from runwake_processor.fold.attempts import Attempt
+from runwake_processor.fold.attempts import Attempt, Attempts
 from runwake_processor.fold.facts import TaskFacts
 from runwake_processor.fold.tasks import TaskStatus
 
@@ -16,7 +16,7 @@ class TaskAggregate:
 
     id: str
     facts: TaskFacts | None = None
-    attempts: list[Attempt] = field(default_factory=list)
+    attempts: Attempts = field(default_factory=Attempts)
     status: TaskStatus | None = None
 
 
@@ -70,7 +70,7 @@ class PodAssignment:
         attempt.repeat = attempt.rejected = False
         if task_id is not None:
             changed.append(self.task(task_id))
-            changed[-1].attempts.append(attempt)
+            changed[-1].attempts.add(attempt)
         return changed
 
     def _task_id(self, attempt: Attempt, unmarked_pods: str) -> str | None:
@@ -87,7 +87,7 @@ class PodAssignment:
 def task_name(task: TaskAggregate, run_name: str) -> str:
     if task.facts:
         return task.facts.view.name
-    first = task.attempts[0]
+    first = task.attempts.ordered[0]
     if first.mark.task_id is not None:
         return first.mark.task_name or task.id
     return run_name if task.id == ONLY_TASK else first.facts.name

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 from msgspec.structs import replace
 from xxhash import xxh3_128_hexdigest
 
-from runwake_processor.fold.attempts import Attempt, weigh_attempts
+from runwake_processor.fold.attempts import Attempt
 from runwake_processor.fold.facts import PodFacts, RunFacts, TaskFacts
 from runwake_processor.fold.pod_assignment import PodAssignment, TaskAggregate, task_name
 from runwake_processor.fold.pods import (
@@ -198,7 +198,9 @@ class RunAggregate(PodAssignment):
         self, event: Envelope, attempt: Attempt, state_before: State, transition: str
     ) -> str | None:
         if attempt.task_id is not None:
-            told = self._update(self.tasks[attempt.task_id], event, attempt, transition)
+            task = self.tasks[attempt.task_id]
+            task.attempts.note_change(attempt)
+            told = self._update(task, event, attempt, transition)
         else:
             previous = None if transition == "seen" else state_before
             told = self._announce_pod(event, attempt, previous, transition)
@@ -239,13 +241,11 @@ class RunAggregate(PodAssignment):
     def _derive(self, task: TaskAggregate) -> TaskStatus | None:
         """Bring a task's status up to date, and return the one that it had."""
         before, now = task.status, None
-        if not task.facts and not task.attempts:
+        if not task.facts and not task.attempts.ordered:
             del self.tasks[task.id]
         else:
-            if len(task.attempts) > 1:
-                task.attempts.sort(key=Attempt.order)
-            standing = weigh_attempts(task.attempts, task.facts, self.context, self.unsaved_pods)
-            now = task_status(task.facts, task.attempts, standing, self.context)
+            standing = task.attempts.weigh(task.facts, self.context, self.unsaved_pods)
+            now = task_status(task.facts, len(task.attempts.ordered), standing, self.context)
         if now != before:
             task.status = now
             self.unsaved_tasks.add(task.id)

@@ -71,7 +71,7 @@ def merge_task(facts: TaskFacts | None, event: TaskEvent, version: Version) -> T
 
 
 def task_status(
-    facts: TaskFacts | None, attempts: list[Attempt], standing: Standing, run: RunContext
+    facts: TaskFacts | None, attempts: int, standing: Standing, run: RunContext
 ) -> TaskStatus:
     view = _current_view(facts, run)
     confirmed = _confirmed(facts, view, run)
@@ -80,7 +80,7 @@ def task_status(
         status.finished_at = status.finished_at or facts.changed_at
     else:
         status = _by_pods(facts, view, standing, run)
-    status.attempts, status.repeats = len(attempts), standing.repeats
+    status.attempts, status.repeats = attempts, standing.repeats
     if view:
         told = confirmed or view
         status.phase, status.cached, status.made_claims = view.phase, told.cached, told.made_claims
@@ -90,8 +90,7 @@ def task_status(
         status.made_claims = status.made_claims or mark.made_claims
     if status.cached and status.state == "succeeded":
         status.reason = "cached"
-    for attempt in attempts:
-        status.started_at = status.started_at or attempt.facts.started_at
+    status.started_at = standing.started_at
     if status.started_at is None and facts and status.state != "pending":
         status.started_at = facts.started_at
     return status
