@@ -17,7 +17,8 @@ from runwake.notifier.messages import Style
 from runwake.notifier.webhook import Webhook, secret_from, signing_key
 from runwake_runtime.errors import UserError
 from runwake_runtime.selectors import parse_selector
-from runwake_watcher.settings import check_namespace
+from runwake_runtime.yaml_faults import yaml_fault
+from runwake_watcher.settings import check_cluster_name, check_namespace
 
 LARGEST_FILE, MOST_ROUTES = 2**20, 200
 POSTS_PER_MINUTE = 10
@@ -118,6 +119,8 @@ def _filters(match: Match, source: "_Source", index: int) -> Filters:
                 check_words(name, given[name])
                 for namespace in words if name == "namespace" else ():
                     check_namespace(namespace)
+                for cluster in words if name == "cluster" else ():
+                    check_cluster_name(cluster)
     if not (match.state or match.trigger or match.finding):
         given["state"] = RUN_OUTCOMES
     return Filters(**given)
@@ -131,16 +134,14 @@ class _Source:
         try:
             if path.stat().st_size > LARGEST_FILE:
                 raise UserError(f"{path}: a routes file may hold at most 1 MiB")
-            loader = yaml.BaseLoader(path.read_bytes())
+            content = path.read_bytes()
+            loader = yaml.BaseLoader(content)
             self._root = loader.get_single_node()
             self._data = self._root and loader.construct_document(self._root)
         except OSError as error:
             raise UserError(f"can't read {path}: {error.strerror}") from None
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise UserError(f"{path}, line {line}: {error.problem}") from None
-        except yaml.YAMLError:
-            raise UserError(f"{path} is not UTF-8 or UTF-16 text") from None
+        except yaml.YAMLError as error:
+            raise UserError(yaml_fault(path, content, error)) from None
         except RecursionError:
             raise UserError(f"{path} is nested too deeply") from None
 

@@ -142,7 +142,9 @@ async def test_an_auth_provider_is_refused_before_a_token_is_sent(servers, tmp_p
     provider = {"name": "oidc", "config": secrets | {"idp-issuer-url": servers.prod}}
     path = write(tmp_path / "config", "sso", servers.staging, user={"auth-provider": provider})
 
-    with pytest.raises(UserError, match=r"user sso .*auth-provider oidc.*; .*exec plugin") as error:
+    with pytest.raises(
+        UserError, match=r"user sso\b.*auth-provider oidc.*; .*exec plugin"
+    ) as error:
         async with Kubernetes(path):
             pass
     assert servers.seen == []

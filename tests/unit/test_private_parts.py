@@ -1,8 +1,10 @@
 """Libraries' private parts are where runwake expects them. Setting one that moved does nothing."""
 
 import inspect
+import ssl
 import sys
 
+import aiohttp
 import asyncpg
 from aiokafka import AIOKafkaClient, errors
 from aiokafka.admin import AIOKafkaAdminClient
@@ -50,3 +52,9 @@ from kubernetes_asyncio.client import V1Pod
 print(any(".models.v1_" in name for name in loaded))
 """
     assert run(sys.executable, "-c", program).stdout.split() == ["False", "True"]
+
+
+async def test_aiohttp_keeps_a_connectors_tls_settings_where_they_are_read():
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    async with aiohttp.TCPConnector(ssl=tls) as connector:
+        assert connector._ssl is tls

@@ -9,21 +9,18 @@ from weakref import WeakSet
 
 import aiohttp
 import msgspec
+from aiohttp_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
 from xxhash import xxh3_64_hexdigest
 
 from runwake_runtime.errors import OutageError, UserError, one_line
+from runwake_runtime.kubernetes.connecting import load_settings, open_client
 from runwake_runtime.kubernetes.kubeconfig import SET_IT, Choice, Kubeconfig
-from runwake_runtime.kubernetes.slim_import import (
-    ApiClient,
-    Configuration,
-    load_incluster_config,
-    load_kube_config_from_dict,
-)
+from runwake_runtime.kubernetes.slim_import import ApiClient, Configuration, load_incluster_config
 
 CONNECT_SECONDS = 5
 READ_SECONDS = 30
-EXEC_PLUGIN_SECONDS = 60
 JSON = "application/json"
+SOCKS_FAULTS = (ProxyConnectionError, ProxyError, ProxyTimeoutError, asyncio.IncompleteReadError)
 POD_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
@@ -67,7 +64,7 @@ class Kubernetes:
         try:
             await self._connected()
         except OutageError as error:
-            raise UserError(f"{error}; {SET_IT}") from error
+            raise UserError(str(error) if "; " in str(error) else f"{error}; {SET_IT}") from error
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -121,7 +118,9 @@ class Kubernetes:
                         await self._discard(client)
                     raise refusal
                 yield response
-        except (aiohttp.ClientError, OSError, TimeoutError) as error:
+        except aiohttp.ClientHttpProxyError as error:  # Its text holds the proxy's password.
+            raise OutageError(self.server, f"its proxy answered {error.status}") from None
+        except (aiohttp.ClientError, OSError, TimeoutError, *SOCKS_FAULTS) as error:
             if isinstance(error, TimeoutError):
                 self.on_stall()
             await self._discard(client)
@@ -145,26 +144,25 @@ class Kubernetes:
             if self._client is None:
                 choice = self._kubeconfig.read()
                 try:
-                    self._client = ApiClient(await self._configuration(choice))
+                    headers = choice.headers() if choice else []
+                    self._client = await open_client(await self._configuration(choice), headers)
+                except OutageError:
+                    raise
                 except Exception as error:  # The loader lets every kind of error through.
                     cause = str(error).partition("\n")[0] or one_line(error)
                     source = str(self._kubeconfig) if choice else "the pod's account"
                     raise OutageError(source, cause) from error
-                self._client.user_agent = "runwake"
             return self._client
 
     async def _configuration(self, choice: Choice | None) -> Configuration:
-        settings: Any = Configuration()
+        settings: Any
         if choice is None:
+            settings = Configuration()
             load_incluster_config(settings)
             self.own_namespace = POD_NAMESPACE_FILE.read_text().strip()
         else:
-            async with asyncio.timeout(EXEC_PLUGIN_SECONDS):
-                await load_kube_config_from_dict(choice.as_config(), None, settings)
+            settings = await load_settings(choice.cluster, choice.user)
             self.own_namespace = choice.namespace
-        # Watches hold their connections, so a limit would starve other requests.
-        settings.connection_pool_maxsize = 0
-        settings.disable_strict_ssl_verification = True
         self.server = f"Kubernetes at {settings.host}"
         authority = settings.ssl_ca_cert
         self.authority = xxh3_64_hexdigest(

@@ -1,21 +1,23 @@
 """Chooses a cluster as kubectl does, once. Reading again renews credentials and nothing else."""
 
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import msgspec
 import yaml
 
 from runwake_runtime.errors import UserError
+from runwake_runtime.kubernetes.entries import Cluster, Fields, User, read_entry
 from runwake_runtime.logs import log
+from runwake_runtime.yaml_faults import yaml_fault
 
 DEFAULT = "~/.kube/config"
 SET_IT = "set KUBECONFIG or --kubeconfig"
 FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
-Fields = dict[str, Any]
+T = TypeVar("T")
 
 
 class _Named(msgspec.Struct):
@@ -32,6 +34,12 @@ class _File(msgspec.Struct, rename="kebab"):
     clusters: list[_Named] | None = None
     users: list[_Named] | None = None
     contexts: list[_Named] | None = None
+
+    def __post_init__(self) -> None:
+        for entries in (self.clusters, self.users, self.contexts):
+            names = [each.name for each in entries or ()]
+            if repeated := [name for name in names if names.count(name) > 1]:
+                raise ValueError(f"two entries of one list are named {repeated[0]}")
 
 
 @dataclass
@@ -59,17 +67,12 @@ class Choice:
     namespace: str
     cluster_name: str
     user_name: str
-    cluster: Fields = field(repr=False)
-    user: Fields = field(repr=False)
+    cluster: Cluster = field(repr=False)
+    user: User = field(repr=False)
 
-    def as_config(self) -> Fields:
-        """A kubeconfig that holds this choice alone."""
-        return {
-            "current-context": "it",
-            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-            "clusters": [{"name": "it", "cluster": self.cluster}],
-            "users": [{"name": "it", "user": self.user}],
-        }
+    def headers(self) -> list[tuple[str, str]]:
+        plain = [("Accept-Encoding", "identity")] if self.cluster.disable_compression else []
+        return self.user.impersonation() + plain
 
 
 class Kubeconfig:
@@ -112,44 +115,61 @@ class Kubeconfig:
         namespace, cluster, user = (
             str(merged.contexts[name].get(key) or "") for key in ("namespace", "cluster", "user")
         )
-        return self._filled(Choice(name, namespace or "default", cluster, user, {}, {}), merged)
+        return self._filled(merged, name, namespace or "default", cluster, user)
 
     def _renewed(self, before: Choice) -> Choice:
-        now = self._filled(before, self._merged())
+        now = self._filled(
+            self._merged(), before.context, before.namespace, before.cluster_name, before.user_name
+        )
         # Its credentials may then be another cluster's too, so they are not taken either.
-        if now.cluster["server"] != before.cluster["server"]:
+        if now.cluster.server != before.cluster.server:
             cause = f"the cluster {now.cluster_name} now has another server"
             raise self._refusal(cause, "restart runwake to go there")
-        if before.user and not now.user:
+        if before.user != User() and now.user == User():
             raise self._refusal(f"the user {now.user_name} is gone", "put it back")
         return now
 
-    def _filled(self, choice: Choice, merged: _Merged) -> Choice:
-        cluster = merged.clusters.get(choice.cluster_name, {})
-        user = merged.users.get(choice.user_name, {})
-        if not cluster.get("server"):
-            raise self._refusal(f"it has no server for the context {choice.context}", SET_IT)
-        # The client library would send its refresh token to an unverified issuer, and lose the
-        # one that comes back, which also ends kubectl's login.
-        if provider := user.get("auth-provider"):
-            kind = provider.get("name") if isinstance(provider, dict) else ""
+    def _filled(
+        self, merged: _Merged, context: str, namespace: str, cluster_name: str, user_name: str
+    ) -> Choice:
+        if not merged.clusters.get(cluster_name, {}).get("server"):
+            cause = f"it has no server for the context {context}, whose cluster is {cluster_name!r}"
+            raise self._refusal(cause, SET_IT)
+        if user_name and user_name not in merged.users:
             raise self._refusal(
-                f"the user {choice.user_name} has the auth-provider {kind}, which is not supported",
-                "use an exec plugin instead, such as kubelogin or gke-gcloud-auth-plugin",
+                f"it has no user named {user_name}", f"correct the context {context}"
             )
-        return replace(choice, cluster=cluster, user=user)
+        cluster = self._entry(Cluster, cluster_name, merged.clusters[cluster_name])
+        user = self._entry(User, user_name, merged.users.get(user_name, {}))
+        if cluster.is_exposed and (user.has_credentials or user.exec):
+            cause = f"the credentials of the user {user_name} would go unencrypted to its server"
+            raise self._refusal(cause, "use https://")
+        return Choice(context, namespace, cluster_name, user_name, cluster, user)
+
+    def _entry(self, kind: type[T], name: str, fields: Fields) -> T:
+        try:
+            return read_entry(fields, kind)
+        except ValueError as error:
+            cause, way_out = f"in the {kind.__name__.lower()} {name}, {error}", "correct that entry"
+            if fields.get("auth-provider"):
+                way_out = "use an exec plugin instead, such as kubelogin or gke-gcloud-auth-plugin"
+            raise self._refusal(cause, way_out) from None
 
     def _merged(self) -> _Merged:
         merged, found = _Merged(), False
         for path in map(_at_home, filter(None, self._files)):
             try:
-                file = msgspec.convert(yaml.safe_load(path.read_text()) or {}, _File)
+                content = path.read_bytes()
+                # Like kubectl's reader, this one takes UTF-16, and JSON that has tabs.
+                document = next(yaml.load_all(content, yaml.CSafeLoader), None)
+                file = msgspec.convert(document or {}, _File)
             except FileNotFoundError:
                 continue
-            except (OSError, ValueError, yaml.YAMLError) as error:
-                # A YAML error goes on to quote the file, credentials included.
-                cause = str(error).partition("\n")[0]
-                raise self._refusal(f"{path.name} can't be read ({cause})", SET_IT) from None
+            except yaml.YAMLError as error:
+                raise self._refusal(yaml_fault(path.name, content, error), "correct it") from None
+            except (OSError, ValueError) as error:
+                cause = f"{path.name} can't be read ({getattr(error, 'strerror', error)})"
+                raise self._refusal(cause, f"correct it, or {SET_IT}") from None
             merged.add(file, path.absolute().parent)
             found = True
         if not found:

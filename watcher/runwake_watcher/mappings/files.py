@@ -8,6 +8,7 @@ import msgspec
 import yaml
 
 from runwake_runtime.errors import UserError, one_line
+from runwake_runtime.yaml_faults import yaml_fault
 from runwake_watcher.mappings.model import Mapping, Meaning, State
 
 SIZE_LIMIT = 256 * 1024
@@ -61,11 +62,8 @@ def _documents(file: Path) -> list[Any]:
         return list(yaml.load_all(content, TextLoader))
     except OSError as error:
         raise UserError(f"can't read the mapping {file}: {error.strerror}") from None
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{file}{line}: {error.problem}") from None
     except yaml.YAMLError as error:
-        raise UserError(f"{file}: not UTF-8 text: {str(error).splitlines()[0]}") from None
+        raise UserError(yaml_fault(file, content, error)) from None
     except RecursionError:
         raise UserError(f"{file}: nested too deeply to be a mapping") from None
 
