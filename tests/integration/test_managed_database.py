@@ -1,16 +1,22 @@
 """PostgreSQL as a provider runs it: verified TLS, a pooler, and no superuser."""
 
 import asyncio
+import json
+import socket
+import sys
 
 import pytest
 
 from runwake.doctor import examine
 from runwake.doctor.database import check_database
+from runwake.local.postgres import POSTGRESQL
+from runwake_processor.store import libpq
 from runwake_processor.store.database import Database
 from runwake_processor.store.migrations import grant, is_current, migrate
 from runwake_processor.store.session import open_session
 from runwake_runtime.errors import UserError
 from runwake_runtime.secret import Secret
+from tests.support.programs import run
 from tests.support.secured import SecuredPostgres, certificate
 from tests.support.services import run_cli
 from tests.support.stack import query, unique_name
@@ -126,3 +132,63 @@ async def test_rotated_url_and_password_files_are_read_at_the_next_connection(po
         become("owner")
         await pool.expire_connections()
         assert await role_of(database) == await pool.fetchval("SELECT current_user") == "owner"
+
+
+SESSION = (
+    "SELECT concat_ws(' ', current_user, current_database(), ssl, current_setting('work_mem')) "
+    "FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
+)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        "connect_timeout=10&channel_binding=prefer&gssencmode=disable&sslsni=1",
+        "connect_timeout=0&keepalives=0&sslcompression=0&target_session_attrs=read-write",
+        "sslmode=disable&options=-c%20work_mem%3D7MB&client_encoding=UTF8",
+        "user=owner&password={owner}&dbname=postgres&ssl=true",
+        "sslrootcert=system",
+    ],
+)
+async def test_a_url_gives_the_session_that_psql_gets(postgres, parameters, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(postgres.authority.file))
+    plain = postgres.url("app", pooled=False).partition("?")[0]
+    url = f"{plain}?{parameters.format_map(postgres.passwords)}"
+    by_psql = run(POSTGRESQL.program("psql"), "-XAtw", "-c", SESSION, url).stdout.strip()
+    async with Database(url).pool(1) as pool:
+        assert await pool.fetchval(SESSION) == by_psql
+
+
+async def test_the_systems_authorities_are_really_checked(postgres, tmp_path, monkeypatch):
+    plain = postgres.url("app", pooled=False).partition("?")[0]
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate(tmp_path, "stranger").file))
+    with pytest.raises(UserError, match="its certificate was not accepted"):
+        await role_of(Database(f"{plain}?sslrootcert=system"))
+
+
+async def test_keepalives_reach_the_socket_even_behind_the_pooler(postgres):
+    url = postgres.url("app") + "&keepalives=1&keepalives_idle=41&tcp_user_timeout=42000"
+    connection = await Database(url).open()
+    own = connection._transport.get_extra_info("socket")
+    assert own.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+    assert own.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE) == 41
+    assert own.getsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT) == 42000
+    await connection.close()
+
+
+def test_every_parameter_and_variable_of_libpq_is_accounted_for():
+    program = """
+import ctypes, json, sys
+class Option(ctypes.Structure):
+    _fields_ = [(f"text{n}", ctypes.c_char_p) for n in range(6)] + [("size", ctypes.c_int)]
+defaults = ctypes.CDLL(sys.argv[1]).PQconndefaults
+defaults.restype, found = ctypes.POINTER(Option), {}
+for option in defaults():
+    if not option.text0:
+        break
+    found[option.text0.decode()] = option.text1 and option.text1.decode()
+print(json.dumps(found))
+"""
+    library = POSTGRESQL.install() / "lib" / "libpq.so.5"
+    found = json.loads(run(sys.executable, "-c", program, library).stdout)
+    assert found == {name: libpq.VARIABLES.get(name) for name in libpq.KNOWN}

@@ -1,6 +1,7 @@
 """Where PostgreSQL is. Connections keep no session state, so a pooler may share them."""
 
 import contextlib
+import math
 import re
 import socket
 import ssl
@@ -8,16 +9,18 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import urlencode
 
 import asyncpg
 
+from runwake_processor.store import libpq
 from runwake_runtime.errors import OutageError, UserError, one_line
 from runwake_runtime.secret import Secret
 
 Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
 Pool: TypeAlias = "asyncpg.Pool[asyncpg.Record]"
 
+DEFAULT_PORT = 5432
 CONNECT_SECONDS = 5
 COMMAND_SECONDS = 30
 DATABASE_FAULTS = (
@@ -55,11 +58,21 @@ _FIXES: dict[type[BaseException], str] = {
 
 
 class PoolerSafeConnection(asyncpg.Connection):
-    """The only use of a private part of asyncpg."""
+    """The only uses of asyncpg's private parts."""
 
     def _get_unique_id(self, prefix: str) -> str:
         """asyncpg numbers its statements, so two processes behind a pooler would collide."""
         return f"runwake_{prefix}_{uuid.uuid4().hex}"
+
+    def tune_socket(self, parameters: libpq.Parameters) -> None:
+        own = self._transport.get_extra_info("socket")  # type: ignore[attr-defined]
+        if own.family != socket.AF_UNIX:
+            own.setsockopt(
+                socket.SOL_SOCKET, socket.SO_KEEPALIVE, int(parameters.get("keepalives", 1))
+            )
+            for name, option in libpq.FOR_THE_SOCKET.items():
+                if value := int(parameters.get(name, 0)):
+                    own.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
 
 
 @dataclass(frozen=True)
@@ -84,22 +97,7 @@ class Database:
             raise UserError(
                 f"the schema {self.schema!r} may hold only lower-case letters, digits and '_'"
             )
-        try:
-            parts = urlsplit(self.url)
-            parse_qs(parts.query, strict_parsing=True)
-            valid = (
-                parts.scheme in ("postgres", "postgresql")
-                and ("," in parts.netloc or parts.port != 0)
-                and parts.netloc.count("@") <= 1
-                and "@" not in parts.path + parts.fragment
-            )
-        except ValueError:
-            valid = False
-        if not valid:
-            raise UserError(
-                "the database URL must look like postgresql://user:password@host:5432/name, "
-                "with special characters percent-encoded"
-            )
+        libpq.complete(libpq.read_url(self.url))
 
     @property
     def place(self) -> str:
@@ -107,8 +105,10 @@ class Database:
 
     def __str__(self) -> str:
         """Names the server without its credentials."""
-        parts = urlsplit(self.url)
-        return f"PostgreSQL at {(parts.netloc + parts.path).rpartition('@')[2]}"
+        given = libpq.read_url(self.url)
+        host, port, name = (given.get(key, "") for key in ("host", "port", "dbname"))
+        host = f"[{host}]" if ":" in host else host
+        return f"PostgreSQL at {host}{port and f':{port}'}{name and f'/{name}'}"
 
     @contextlib.contextmanager
     def faults_as_outages(self) -> Iterator[None]:
@@ -130,15 +130,16 @@ class Database:
         )
 
     async def _connect(self, *_: Any, **__: Any) -> Connection:
-        url = self.url_file.read() if self.url_file else self.url
+        parameters = self._parameters()
+        known = {name: parameters[name] for name in libpq.FOR_ASYNCPG & parameters.keys()}
+        hosts, ports = known.pop("host", ""), known.pop("port", "")
         try:
-            own_password = urlsplit(url).password
-            connection: Connection = await asyncpg.connect(
-                url,
-                password=self.password.read() if self.password and not own_password else None,
-                timeout=CONNECT_SECONDS,
+            connection = await asyncpg.connect(
+                f"postgresql://?{urlencode({'application_name': 'runwake'} | known)}",
+                host=hosts.split(",") if hosts else None,
+                port=[int(port or DEFAULT_PORT) for port in ports.split(",")],
+                timeout=int(parameters.get("connect_timeout", CONNECT_SECONDS)) or math.inf,
                 command_timeout=COMMAND_SECONDS,
-                server_settings={"application_name": "runwake"},
                 # Behind a pooler, the next transaction may run where a statement is unknown.
                 statement_cache_size=0,
                 connection_class=PoolerSafeConnection,
@@ -147,7 +148,21 @@ class Database:
             raise
         except ValueError:  # Its message may quote a piece of the password.
             raise asyncpg.ClientConfigurationError("the URL can't be read") from None
+        try:
+            connection.tune_socket(parameters)
+        except OSError:
+            connection.terminate()
+            cause = "a keepalives_* parameter is out of range"
+            raise asyncpg.ClientConfigurationError(cause) from None
         return connection
+
+    def _parameters(self) -> libpq.Parameters:
+        url = self.url_file.read() if self.url_file else self.url
+        password = {"password": self.password.read()} if self.password else {}
+        try:
+            return libpq.complete(password | libpq.read_url(url))
+        except UserError as error:  # A file has changed since the start, and may be put right.
+            raise OutageError(str(self), error) from None
 
 
 async def _nothing_to_reset(_: object) -> None:
