@@ -91,7 +91,7 @@ def plan(
 @app.command()
 def create(
     replicas: Annotated[
-        int | None, typer.Option(min=1, help="Default: 3, or as many as there are brokers.")
+        int | None, typer.Option(min=1, help="Default: 3, or fewer in a cluster meant for fewer.")
     ] = None,
     kafka_servers: options.KafkaServers = None,
     topic_prefix: options.TopicPrefix = "runwake",
@@ -115,6 +115,8 @@ def _as_text(planned: Plan) -> Iterator[str]:
     for topic in planned["topics"]:
         yield "  {name}: {partitions} partitions, replication factor {replicas}".format_map(topic)
         yield from (f"    {name}={value}" for name, value in topic["settings"].items())
+        for name, value in topic["preferred"].items():
+            yield f"    better, if the broker allows it: {name}={value}"
     for each in planned["principals"]:
         yield f"\nACLs of the {each['role']}, {each['principal']}"
         width = max(len(acl["name"]) for acl in each["acls"])

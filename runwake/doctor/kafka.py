@@ -6,12 +6,14 @@ from aiokafka.admin import AIOKafkaAdminClient
 
 from runwake.doctor import Check
 from runwake.doctor.kafka_acls import refused_operations
+from runwake.doctor.replication import check_replication, fewest
 from runwake.notifier.undelivered import undelivered_topic
 from runwake_runtime.errors import UserError
 from runwake_runtime.kafka import acls as kafka_acls
 from runwake_runtime.kafka import topics
 from runwake_runtime.kafka.client import BATCH_BYTES, Kafka
 from runwake_runtime.kafka.faults import ASK_FOR_ACLS
+from runwake_runtime.kafka.replication import count_brokers
 from runwake_watcher.settings import check_cluster_name
 
 
@@ -56,11 +58,11 @@ async def _check_topic(
 ) -> AsyncIterator[Check]:
     subject = f"the topic {topic.name}"
     if await topics.is_missing(admin, topic):
-        if not as_reader and await topics.may_create(admin, topic):
-            yield Check("ok", f"{subject} does not exist yet, and will be created")
-        else:
+        if as_reader:
             fix = "ask for the topics that `runwake topics plan` prints"
             yield Check("failed", f"{subject} does not exist, and won't be created", fix)
+        else:
+            yield await _check_creating(kafka, admin, topic)
         return
     if as_reader:
         yield Check("ok", f"{subject} exists")
@@ -82,5 +84,20 @@ async def _check_topic(
     if settings.get("unclean.leader.election.enable") == "true":
         finding = f"{subject} can lose acknowledged records when a broker fails"
         faults.append(Check("warning", finding, "set unclean.leader.election.enable=false"))
-    for check in faults or [Check("ok", f"{subject} has safe settings")]:
+    [described] = await admin.describe_topics([topic.name])
+    partitions, needed = described["partitions"], int(settings.get("min.insync.replicas", 1))
+    faults += check_replication(subject, partitions, needed, await count_brokers(admin))
+    copies = fewest(partitions, "replicas")
+    fine = f"{subject} has the right settings, with replication factor {copies}"
+    fine += f" and min.insync.replicas={needed}" if copies > 1 else ", as there is one broker"
+    for check in faults or [Check("ok", fine)]:
         yield check
+
+
+async def _check_creating(kafka: Kafka, admin: AIOKafkaAdminClient, topic: topics.Topic) -> Check:
+    try:
+        copies = await topics.create(kafka, admin, topic, dry_run=True)
+    except UserError as error:
+        return Check.of(error)
+    finding = f"does not exist yet, and will be created with replication factor {copies}"
+    return Check("ok", f"the topic {topic.name} {finding}")

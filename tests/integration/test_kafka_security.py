@@ -197,8 +197,9 @@ async def test_a_missing_topic_that_may_not_be_created_is_named(broker):
     kafka = client(broker.login("watcher"), prefix)
     said = await refusal(ensure_topics(kafka, events_topic(kafka)))
     assert f"{prefix}.events does not exist" in said and "runwake topics plan" in said
-    assert [each.finding for each in await failures(kafka, "watcher")] == [
-        f"the topic {prefix}.{name} does not exist, and won't be created"
+    assert [each.finding.partition(": ")[2] for each in await failures(kafka, "watcher")] == [
+        f"the topic {prefix}.{name} does not exist and could not be created "
+        "(this user may not create it)"
         for name in ("events", "watcher-state")
     ]
 

@@ -119,3 +119,9 @@ def test_a_given_database_url_comes_before_the_file(tmp_path, monkeypatch):
     monkeypatch.setenv("RUNWAKE_DATABASE_URL_FILE", str(tmp_path / "url"))
     assert Database.from_settings(None, "public").url == "postgresql://file/name"
     assert Database.from_settings("postgresql://flag/name", "public").url_file is None
+
+
+def test_an_unknown_compression_is_refused(monkeypatch):
+    monkeypatch.setenv("RUNWAKE_KAFKA_COMPRESSION", "zip")
+    with pytest.raises(UserError, match="RUNWAKE_KAFKA_COMPRESSION must be one of zstd, gzip"):
+        Kafka("a:1")

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import re
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Iterable
@@ -30,19 +31,28 @@ BATCH_BYTES = 900_000
 FETCH_BYTES = 2**18
 REQUEST_SECONDS = 15
 STOP_SECONDS = 2
+COMPRESSION = "RUNWAKE_KAFKA_COMPRESSION"
+CODECS = ("zstd", "gzip", "lz4", "snappy", "none")
 
 KafkaRecord = tuple[bytes, bytes | None]
 
 
 @dataclass(frozen=True)
 class Kafka:
-    """Unless `security` is given, TLS and SASL settings come from RUNWAKE_KAFKA_*."""
+    """Unless given, `security` and `compression` come from RUNWAKE_KAFKA_*."""
 
     servers: str
     prefix: str = "runwake"
     security: Security = field(default_factory=Security.from_environment, repr=False)
+    compression: str = field(
+        default_factory=lambda: os.environ.get(COMPRESSION, "").strip().lower() or CODECS[0]
+    )
 
     def __post_init__(self) -> None:
+        if self.compression not in CODECS:
+            raise UserError(
+                f"{COMPRESSION} must be one of {', '.join(CODECS)}, not {self.compression!r}"
+            )
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,100}", self.prefix):
             raise UserError(
                 f"the topic prefix {self.prefix!r} may hold only letters, digits, '.', '_' and '-'"
@@ -101,7 +111,7 @@ class Kafka:
             **self._options(),
             transactional_id=transactional_id and self.name(transactional_id),
             acks="all",
-            compression_type="zstd",
+            compression_type=None if self.compression == "none" else self.compression,
             max_batch_size=BATCH_BYTES,
             retry_backoff_ms=20,
         )
@@ -124,12 +134,15 @@ class Kafka:
                 await client.start()
             started = True
             yield client
+        except patches.UnsupportedCompressionTypeError as error:
+            cause = f"it does not take {self.compression} compression; change {COMPRESSION}"
+            raise OutageError(str(self), cause) from error
         except INCURABLE:
             raise
         except KAFKA_FAULTS as error:
             hidden = isinstance(error, CONNECTION_FAULTS if started else START_FAULTS)
-            cause = await diagnose(self._addresses, self.security) if hidden else None
-            raise OutageError(str(self), cause or explain(error)) from error
+            found = await diagnose(self._addresses, self.security) if hidden else None
+            raise OutageError(str(self), found or explain(error)) from error
         finally:
             await _release(client, stop)
 

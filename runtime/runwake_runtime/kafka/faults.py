@@ -16,7 +16,7 @@ from aiokafka.protocol.metadata import MetadataRequest
 from runwake_runtime.errors import one_line
 from runwake_runtime.kafka import security as names
 from runwake_runtime.kafka.oauth import TokenError
-from runwake_runtime.kafka.patches import InvalidRecordError, UnsupportedCompressionTypeError
+from runwake_runtime.kafka.patches import InvalidRecordError
 from runwake_runtime.kafka.security import Security
 
 PROBE_SECONDS = 2
@@ -31,7 +31,6 @@ INCURABLE = (
     errors.CorruptRecordException,
     InvalidRecordError,
     errors.UnsupportedCodecError,
-    UnsupportedCompressionTypeError,
     errors.UnsupportedForMessageFormatError,
     errors.UnsupportedVersionError,
     errors.IncompatibleBrokerVersion,

@@ -1,6 +1,6 @@
 """The topics: created with safe settings, and refused with unsafe ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import tenacity
 from aiokafka import errors
@@ -10,16 +10,20 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from runwake_runtime.errors import OutageError, UserError, one_line
 from runwake_runtime.kafka.client import REQUEST_SECONDS, Kafka
 from runwake_runtime.kafka.faults import ASK_FOR_ACLS
+from runwake_runtime.kafka.replication import REPLICAS, count_brokers
+from runwake_runtime.logs import log
 
 DAY_MS = 86_400_000
-REPLICAS = 3
 
 
 @dataclass(frozen=True)
 class Topic:
+    """`settings` suit any broker. `preferred` are better, but a broker's policy may forbid them."""
+
     name: str
     partitions: int
     settings: dict[str, str]
+    preferred: dict[str, str] = field(default_factory=dict)
 
     def settings_for(self, replicas: int) -> dict[str, str]:
         """A write is acknowledged by all replicas but one."""
@@ -41,11 +45,12 @@ def findings_topic(kafka: Kafka) -> Topic:
 
 
 def state_topic(kafka: Kafka) -> Topic:
-    # Small segments, because Kafka never compacts the one that it is writing.
-    settings = {"cleanup.policy": "compact", "segment.bytes": str(2**20)}
+    # Small segments, because Kafka never compacts the one that it is writing. Confluent Cloud
+    # takes none under 50 MiB.
+    settings = {"cleanup.policy": "compact", "segment.bytes": str(50 * 2**20)}
     # A tombstone is needed only for as long as loading the topic can take.
     settings["delete.retention.ms"] = str(15 * 60_000)
-    return Topic(kafka.state_topic, 6, settings)
+    return Topic(kafka.state_topic, 6, settings, {"segment.bytes": str(2**20)})
 
 
 def all_topics(kafka: Kafka) -> list[Topic]:
@@ -57,7 +62,8 @@ async def ensure_topics(kafka: Kafka, *topics: Topic, replicas: int | None = Non
     async with kafka.admin() as admin:
         for topic in topics:
             if await is_missing(admin, topic):
-                await _create(kafka, admin, topic, replicas)
+                count = await create(kafka, admin, topic, replicas)
+                log.info("created a topic", topic=topic.name, replicas=count)
             refuse_if_unsafe(topic, await read_settings(kafka, admin, topic))
 
 
@@ -105,31 +111,47 @@ def refuse_if_unsafe(topic: Topic, settings: dict[str, str]) -> None:
     )
 
 
-async def may_create(admin: AIOKafkaAdminClient, topic: Topic) -> bool:
-    response = await admin.create_topics([await _draft(admin, topic, None)], validate_only=True)
-    return not response.topic_errors[0][1]
-
-
-async def _draft(admin: AIOKafkaAdminClient, topic: Topic, replicas: int | None) -> NewTopic:
-    replicas = replicas or min(REPLICAS, len((await admin.describe_cluster())["brokers"]))
-    return NewTopic(topic.name, topic.partitions, replicas, None, topic.settings_for(replicas))
-
-
-async def _create(
-    kafka: Kafka, admin: AIOKafkaAdminClient, topic: Topic, replicas: int | None
-) -> None:
-    response = await admin.create_topics([await _draft(admin, topic, replicas)])
-    [(_, code, message)] = response.topic_errors
-    fault = errors.for_code(code)
-    if fault in (errors.NoError, errors.TopicAlreadyExistsError):
-        return
+async def create(
+    kafka: Kafka,
+    admin: AIOKafkaAdminClient,
+    topic: Topic,
+    replicas: int | None = None,
+    dry_run: bool = False,
+) -> int:
+    """Returns the number of replicas, which is under three only in a cluster meant for fewer."""
+    brokers = await count_brokers(admin)
+    # Three come first, because a broker that is registered but down can be given a replica.
+    count, least = replicas or REPLICAS, replicas or brokers.replicas
+    preferred = topic.preferred
+    while True:
+        draft = NewTopic(
+            topic.name, topic.partitions, count, None, topic.settings_for(count) | preferred
+        )
+        response = await admin.create_topics([draft], validate_only=dry_run)
+        [(_, code, message)] = response.topic_errors
+        fault = errors.for_code(code)
+        if fault in (errors.NoError, errors.TopicAlreadyExistsError):
+            return count
+        forbidden = fault in (errors.PolicyViolationError, errors.InvalidConfigurationError)
+        if forbidden and preferred:
+            preferred = {}
+        elif (forbidden or fault is errors.InvalidReplicationFactorError) and count > least:
+            count, preferred = count - 1, topic.preferred
+        else:
+            break
     if fault.retriable:
         raise fault(topic.name)
-    refused = (errors.TopicAuthorizationFailedError, errors.ClusterAuthorizationFailedError)
-    cause = "this user may not create it" if fault in refused else one_line(message or fault())
+    cause, fix = (
+        one_line(message or fault()),
+        "ask for the topics that `runwake topics plan` prints",
+    )
+    if fault in (errors.TopicAuthorizationFailedError, errors.ClusterAuthorizationFailedError):
+        cause = "this user may not create it"
+    elif fault is errors.InvalidReplicationFactorError:
+        cause = f"it needs {count} replicas, and the number of brokers that are up is {brokers.up}"
+        fix = f"start the others, or run `runwake topics create --replicas {brokers.up}`"
     # An outage, so that a running service goes on once an administrator has made the topic.
     raise OutageError(
         str(kafka),
-        f"the topic {topic.name} does not exist and could not be created ({cause}); "
-        "ask for the topics that `runwake topics plan` prints",
+        f"the topic {topic.name} does not exist and could not be created ({cause}); {fix}",
     )
