@@ -90,7 +90,7 @@ class Term:
             if error.reason == CLUSTER_REPLACED:
                 self.buffer.untrack_all(list(inventory.objects()), error.reason)
                 inventory.clear()
-                inventory.header.cluster_uid = inventory.header.cluster_ca = None
+                inventory.header.forget_cluster()
             adopt_scopes(self.buffer, scopes, error.reason)
             await self.publisher.commit()
 

@@ -19,7 +19,7 @@ from runwake_watcher.election import Election
 from runwake_watcher.publish.inventory import Header, Holder
 from runwake_watcher.publish.inventory_restore import read_header
 from runwake_watcher.settings import WatcherSettings
-from runwake_watcher.watch.cluster_identity import is_same_cluster, read_cluster_uid
+from runwake_watcher.watch.cluster_identity import read_identity
 
 POLL_SECONDS = 0.5
 SILENCE_SECONDS = 15
@@ -78,8 +78,7 @@ class Takeover:
         """What another holder records, if that is not what this watcher would."""
         if header.holder is None or header.holder.process == own.process:
             return None
-        uid = await read_cluster_uid(self._kubernetes)
-        if not is_same_cluster(header, uid, self._kubernetes.authority):
+        if not (await read_identity(self._kubernetes)).matches(header):
             return ANOTHER_CLUSTER
         return None if header.holder.scope == own.scope else header.holder.scope
 

@@ -89,6 +89,12 @@ class Header(Struct):
     statement: list[StatementSpan] = []
     known_since: int = 0
     holder: Holder | None = None
+    former_cas: list[str] = []
+    account_uid: str | None = None
+
+    def forget_cluster(self) -> None:
+        self.cluster_uid = self.cluster_ca = self.account_uid = None
+        self.former_cas = []
 
 
 def header_key(cluster: str) -> bytes:

@@ -30,6 +30,7 @@ class Reporter:
     ) -> None:
         self._buffer, self._publisher, self.readiness = buffer, publisher, readiness
         self._statement = statement
+        self.scopes = tuple(each.scope for each in statement.progress)
         self._watches = tuple(each.watch for each in statement.progress)
         self._changed = asyncio.Event()
 

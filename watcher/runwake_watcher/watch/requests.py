@@ -1,6 +1,6 @@
 """The two requests that read a resource: a list in pages, and a watch."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from contextlib import AbstractAsyncContextManager
 from math import inf
 
@@ -26,7 +26,7 @@ async def pages(
     selector: str | None,
     accept: str = JSON,
     fields: str | None = None,
-) -> AsyncIterator[ListPage]:
+) -> AsyncGenerator[ListPage, None]:
     """The pages of one snapshot, each of about the same size in bytes."""
     limit, token = 20, None
     while True:

@@ -90,7 +90,8 @@ class ResourceWatch:
                 return await self._watch()
 
     async def _confirm_continuity(self, revision: int) -> None:
-        await confirm_cluster(self._kubernetes, self._buffer.inventory.header)
+        header = self._buffer.inventory.header
+        await confirm_cluster(self._kubernetes, header, self._reporter.scopes)
         if revision < self._checkpoint.revision:
             raise ContinuityError(REVISION_WENT_BACK)
 

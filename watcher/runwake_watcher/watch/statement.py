@@ -76,6 +76,7 @@ class Statement:
                 key = record_key(cluster, entry.run or uid)
                 present[partition_for(key, header.partitions)].append(uid_digest(uid))
         scopes = self._called_scopes()
+        cluster_ids = (header.cluster_uid, header.cluster_ca, *header.former_cas)
         for partition in range(header.partitions):
             passed_over = [
                 digest
@@ -93,7 +94,7 @@ class Statement:
                     scopes=scopes,
                     present=_packed(present[partition], part, parts),
                     passed_over=_packed(passed_over, part, parts),
-                    cluster_ids=tuple(filter(None, (header.cluster_uid, header.cluster_ca))),
+                    cluster_ids=tuple(filter(None, cluster_ids)),
                     known_since=header.known_since,
                 )
 
