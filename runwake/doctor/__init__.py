@@ -7,12 +7,14 @@ from typing import Literal
 
 from runwake_runtime.errors import UserError
 
+Level = Literal["ok", "warning", "failed"]
+
 
 @dataclass(frozen=True)
 class Check:
     """A warning is something that runwake works without, or in spite of."""
 
-    verdict: Literal["ok", "warning", "failed"]
+    verdict: Level
     finding: str
     fix: str | None = None
 

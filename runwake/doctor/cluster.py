@@ -2,19 +2,20 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import orjson
 
 from runwake.acting.objects import LEASES
 from runwake.doctor import Check
+from runwake.doctor.mappings import check_in_cluster
 from runwake_processor.api.auth.settings import AccessSettings
 from runwake_runtime.errors import OutageError
 from runwake_runtime.kubernetes.client import Kubernetes
 from runwake_watcher.engines import built_in_engines, built_in_schedulers
 from runwake_watcher.engines.contract import CLAIMS, EVENTS, NAMESPACES, PODS, Resource
-from runwake_watcher.mappings import load_engines
+from runwake_watcher.mappings import load_engines, load_mappings
 from runwake_watcher.settings import lease_home
 from runwake_watcher.watch.probes import served_verbs
 
@@ -67,12 +68,19 @@ async def check_cluster(kubernetes: Kubernetes, scope: WatcherScope) -> AsyncIte
                 if verbs and await served_verbs(kubernetes, each):
                     finding = f"may not read {each.name}, so some causes will say less"
                     yield Check("warning", finding, _grant(verbs, [each], namespace))
-        if absent := [each.name for each in resources if each not in served]:
+        own = load_mappings(scope.mappings)
+        for name, mapping in own.items():
+            for check in (await check_in_cluster(kubernetes, mapping, scope.namespaces)).checks:
+                named = check.finding if name in check.finding else f"{name}: {check.finding}"
+                yield replace(check, finding=named)
+        if absent := [
+            each.name for each in resources if each not in served and each.name not in own
+        ]:
             yield Check("ok", f"not installed, so not checked: {', '.join(absent)}")
         if await _refused(kubernetes, NAMESPACES, ["get"], "", "kube-system"):
             yield Check(
                 "warning",
-                "may not get the namespace kube-system, so the cluster is known only by its CA",
+                "may not get the namespace kube-system, so the cluster is known mainly by its CA",
                 _grant(["get"], [NAMESPACES], "") + ", with resourceNames [kube-system]",
             )
         if scope.leader_election:

@@ -6,34 +6,35 @@ from pathlib import Path
 from runwake_runtime.errors import UserError
 from runwake_watcher.engines import built_in_engines, built_in_schedulers
 from runwake_watcher.engines.contract import AnyEngine
-from runwake_watcher.mappings.engine import mapped_engine
+from runwake_watcher.mappings.engine import mapped_engine, resource_of
 from runwake_watcher.mappings.files import read_mappings
+from runwake_watcher.mappings.model import Mapping
 
-__all__ = ["load_engines"]
+__all__ = ["load_engines", "load_mappings"]
 
 SHIPPED = Path(__file__).parent / "shipped"
 
 
 def load_engines(paths: Sequence[Path]) -> list[AnyEngine]:
     """The shipped mappings and those in the given files or directories, which outrank them."""
-    return list((_engines_in([SHIPPED]) | _engines_in(paths)).values())
+    return list(map(mapped_engine, (load_mappings([SHIPPED]) | load_mappings(paths)).values()))
 
 
-def _engines_in(paths: Sequence[Path]) -> dict[str, AnyEngine]:
+def load_mappings(paths: Sequence[Path]) -> dict[str, Mapping]:
+    """By the name of their resource."""
     built_in = {each.resource.name for each in built_in_engines()}
     built_in |= {each.resource.name for each in built_in_schedulers()}
-    engines: dict[str, AnyEngine] = {}
+    mappings: dict[str, Mapping] = {}
     origins: dict[str, str] = {}
     for file in {file.absolute(): file for file in _files(paths)}.values():
         for origin, mapping in read_mappings(file):
-            engine = mapped_engine(mapping)
-            resource = engine.resource.name
+            resource = resource_of(mapping.resource).name
             if resource in built_in:
                 raise UserError(f"{origin}: {resource} is built in, so it can't be mapped")
             if resource in origins:
                 raise UserError(f"{origin}: {resource} is already mapped in {origins[resource]}")
-            engines[resource], origins[resource] = engine, origin
-    return engines
+            mappings[resource], origins[resource] = mapping, origin
+    return mappings
 
 
 def _files(paths: Sequence[Path]) -> Iterator[Path]:

@@ -31,7 +31,7 @@ class Document(Object, frozen=True):
 def mapped_engine(mapping: Mapping) -> Engine[Document]:
     return Engine(
         mapping.engine,
-        _resource(mapping.resource),
+        resource_of(mapping.resource),
         Document,
         partial(_read, mapping),
         partial(_mark, mapping.pods.task),
@@ -39,11 +39,11 @@ def mapped_engine(mapping: Mapping) -> Engine[Document]:
         _decode,
         runs_services=True,
         runs_steps=bool(mapping.pods.main_containers),
-        through=tuple(map(_resource, mapping.pods.through)),
+        through=tuple(map(resource_of, mapping.pods.through)),
     )
 
 
-def _resource(named: MappedResource) -> Resource:
+def resource_of(named: MappedResource) -> Resource:
     group, _, version = named.api_version.rpartition("/")
     return Resource(group, version, named.plural, named.kind)
 
@@ -63,7 +63,7 @@ def _read(mapping: Mapping, document: Document) -> Reading:
         state=meaning.state,
         phase=phase,
         reason=meaning.reason,
-        started_at=_time(mapping.started_at, content),
+        started_at=read_time(mapping.started_at, content),
         stop_requested=stop_requested,
         unmarked_pods=mapping.pods.otherwise,
         queued=meaning.queued,
@@ -74,7 +74,7 @@ def _read(mapping: Mapping, document: Document) -> Reading:
     elif _holds(mapping.cleanup, content):
         run.role = "cleanup"
     if run.state in OUTCOMES:
-        run.finished_at = _time(mapping.finished_at, content)
+        run.finished_at = read_time(mapping.finished_at, content)
     # A healthy live run's message tends to count its progress, which is no news.
     if run.state in OUTCOMES or run.reason:
         run.message = without_usage(_first(mapping.message, content) or "") or None
@@ -104,7 +104,7 @@ def _holds(expression: Expression | None, content: Any) -> bool:
     return (_first(expression, content) or "false").lower() != "false"
 
 
-def _time(expression: Expression | None, content: Any) -> datetime | None:
+def read_time(expression: Expression | None, content: Any) -> datetime | None:
     try:
         time: datetime = msgspec.convert(_first(expression, content), Time, strict=False)
     except msgspec.ValidationError:

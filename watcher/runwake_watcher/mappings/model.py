@@ -35,6 +35,13 @@ class Expression:
         except (JMESPathError, TypeError):
             pass  # It needs fields that the trial document lacks.
 
+    def __str__(self) -> str:
+        return " ".join(self._source.split())
+
+    @property
+    def tree(self) -> Any:
+        return self._compiled.parsed
+
     def values(self, document: Any) -> list[str]:
         """What it finds, as text. Objects are left out, so no path can copy a manifest."""
         try:
