@@ -18,6 +18,8 @@ UNPACKED_LIMIT = 128 * 2**20
 STRING_LIMIT = 4 * 2**20
 VALUE_LIMIT = 4_000_000
 MAPPED_VALUE_LIMIT = 200_000
+# Every change of a run repeats its labels. This holds 128 of the longest that Kubernetes takes.
+LABEL_TEXT_LIMIT, LABEL_OVERHEAD = 50 * 2**10, 16
 TASK_BYTES_LIMIT = 32 * 2**20
 # For whatever work the counts miss. Well under the time for which the leader holds its lease.
 CPU_SECONDS_LIMIT = 5

@@ -9,7 +9,6 @@ from litestar import Litestar, Request, Router
 from litestar.connection import ASGIConnection
 from litestar.datastructures import State
 from litestar.di import Provide
-from litestar.exceptions import ValidationException
 from litestar.handlers import BaseRouteHandler
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.plugins import JsonRenderPlugin
@@ -19,6 +18,7 @@ from litestar.types import ControllerRouterHandler
 from runwake_processor.api.auth.gate import PUBLIC, Gate
 from runwake_processor.api.parameters import provide_paging
 from runwake_processor.api.problems import answer_problem
+from runwake_processor.api.query_string import check_query
 from runwake_processor.api.routes import (
     changes,
     clusters,
@@ -41,7 +41,7 @@ from runwake_runtime.health import Readiness
 from runwake_runtime.links import Links
 
 POOL_SIZE = 8
-LONGEST_QUERY = 8192
+API = "/api/v1"
 
 ROUTES: list[ControllerRouterHandler] = [
     *runs.ROUTES,
@@ -77,7 +77,7 @@ def build_app(database: Database, readiness: Readiness, gate: Gate, links: Links
             pool.terminate()
 
     api = Router(
-        "/api/v1",
+        API,
         route_handlers=ROUTES,
         dependencies={
             "record": Provide(_callers_record),
@@ -99,14 +99,11 @@ def build_app(database: Database, readiness: Readiness, gate: Gate, links: Links
 
 
 async def _admit(connection: ASGIConnection[Any, Any, Any, Any], route: BaseRouteHandler) -> None:
-    if route.opt.get("public"):
-        return
-    connection.state.caller = await connection.app.state.gate.admit(connection.headers)
-    query = connection.scope["query_string"]
-    if len(query) > LONGEST_QUERY:
-        raise ValidationException(f"the query may have at most {LONGEST_QUERY} bytes")
-    if b"%00" in query or "\0" in connection.scope["path"]:
-        raise ValidationException("a parameter holds a NUL character")
+    if not route.opt.get("public"):
+        connection.state.caller = await connection.app.state.gate.admit(connection.headers)
+    # The page's own query is for its scripts.
+    if connection.scope["path_template"].startswith(API):
+        check_query(connection, route)
 
 
 async def _callers_record(request: Request[Any, Any, Any]) -> Record:
@@ -125,5 +122,5 @@ def _openapi() -> OpenAPIConfig:
         components=Components(security_schemes={"token": SecurityScheme("http", scheme="bearer")}),
         security=[{"token": []}, {}],
         render_plugins=[JsonRenderPlugin()],
-        openapi_router=Router("/api/v1", route_handlers=[], opt=PUBLIC, include_in_schema=False),
+        openapi_router=Router(API, route_handlers=[], opt=PUBLIC, include_in_schema=False),
     )

@@ -1,20 +1,21 @@
 """Completes the runs, tasks and schedules that an engine read, and masks and cuts their text."""
 
-from itertools import islice, starmap
+from collections.abc import Mapping
+from itertools import starmap
 
 from msgspec import structs
 
-from runwake_schemas import LIST_LIMIT, NAME_LIMIT, Run, Schedule, Task
+from runwake_schemas import LABELS_CUT, LIST_LIMIT, NAME_LIMIT, Run, Schedule, Task
 from runwake_watcher.decode.kubernetes_types import Metadata
 from runwake_watcher.engines.contract import AnyEngine
+from runwake_watcher.limits import LABEL_OVERHEAD, LABEL_TEXT_LIMIT
 from runwake_watcher.masking import safe_ends, safe_label, safe_text, safe_word
 
 PIPELINE_LABEL = "runwake.io/pipeline"
 
 
 def complete_run(run: Run, metadata: Metadata, labels_chosen: bool = False) -> Run:
-    labels = run.labels if labels_chosen else metadata.labels
-    run.labels = dict(starmap(safe_label, islice(labels.items(), 2 * LIST_LIMIT)))
+    run.labels = _labels(run.labels if labels_chosen else metadata.labels)
     run.owner = metadata.owner()
     run.pipeline = safe_text(_pipeline(run, metadata), NAME_LIMIT)
     run.created_at = metadata.creation_timestamp
@@ -27,6 +28,16 @@ def complete_run(run: Run, metadata: Metadata, labels_chosen: bool = False) -> R
     run.engine_run_id = safe_text(run.engine_run_id, NAME_LIMIT)
     run.display_name = safe_text(run.display_name, NAME_LIMIT)
     return run
+
+
+def _labels(labels: Mapping[str, str]) -> dict[str, str]:
+    kept: dict[str, str] = {}
+    room = LABEL_TEXT_LIMIT
+    for key, value in starmap(safe_label, labels.items()):
+        if (room := room - len(key) - len(value) - LABEL_OVERHEAD) < 0:
+            return kept | dict([LABELS_CUT])
+        kept[key] = value
+    return kept
 
 
 def _pipeline(run: Run, metadata: Metadata) -> str:
