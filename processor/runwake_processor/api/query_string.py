@@ -19,7 +19,9 @@ def check_query(connection: ASGIConnection[Any, Any, Any, Any], route: BaseRoute
     if b"%00" in query or "\0" in connection.scope["path"]:
         raise ValidationException("a parameter holds a NUL character")
     repeatable = _declared(route, tuple(connection.path_params))
-    for name in connection.query_params:
+    for name, value in connection.query_params.items():
+        if (name, value) == ("cursor", ""):
+            continue  # How a client that pages through any route asks for its start.
         if name not in repeatable:
             raise ValidationException(_unknown(name[:LONGEST_NAME], sorted(repeatable)))
         if not repeatable[name] and len(set(connection.query_params.getall(name))) > 1:
