@@ -21,6 +21,7 @@ from runwake.cli import (
     findings,
     guard,
     local,
+    mapping,
     migrate,
     notify,
     processor,
@@ -52,6 +53,7 @@ app.command()(export.export)
 app.command()(replay.replay)
 app.command()(audit.audit)
 app.command()(doctor.doctor)
+app.add_typer(mapping.app, name="mapping")
 app.command()(migrate.migrate)
 app.add_typer(topics.app, name="topics")
 app.command()(local.up)

@@ -31,6 +31,7 @@ from runwake_schemas.events import (
     uid_digest,
 )
 from runwake_schemas.fields import (
+    LABELS_CUT,
     LIST_LIMIT,
     NAME_LIMIT,
     OUTCOMES,
@@ -79,6 +80,7 @@ __all__ = [
     "EVENT_TYPES",
     "HEADERS",
     "KILL_CODES",
+    "LABELS_CUT",
     "LEFT_SELECTOR",
     "LIST_LIMIT",
     "MADE_UP_EXIT",

@@ -10,6 +10,8 @@ WORD_LIMIT = 128
 NAME_LIMIT = 256
 TEXT_LIMIT = 2048
 LIST_LIMIT = 64
+# The label, and its value, of a run that had more labels than were kept.
+LABELS_CUT = ("runwake.io/labels", "cut")
 CUT_MARK = "… [cut]"
 
 Word = Annotated[str, Meta(max_length=WORD_LIMIT)]

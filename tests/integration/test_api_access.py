@@ -12,6 +12,7 @@ from runwake.local.services import running
 from runwake.simulation import ArgoRun, Schedule, create_claim
 from tests.support.access import GUARDED, ROUTES, account
 from tests.support.api import api_client, listening, play
+from tests.support.declared import taken_by
 from tests.support.proxy import Proxy
 from tests.support.services import Pipeline, run_cli
 from tests.support.stack import fresh_namespace
@@ -94,7 +95,7 @@ def test_a_tenant_sees_nothing_of_another_namespace_or_cluster(shared, path):
     queries = [{}, aimed, aimed | {"name": f"{SECRET}-claim"}, {"cluster": f"{SECRET}-cluster"}]
     telling = 0
     for uid in [shared.own, *shared.foreign_uids] if "{uid}" in path else [""]:
-        for params in queries:
+        for params in taken_by(path, queries):
             answer = shared.tenant.get(path.format(uid=uid), params=params)
             # An answer may repeat what the request itself said.
             said = f"{uid} {params}"

@@ -36,6 +36,7 @@ from runwake_schemas import (
 )
 from tests.support.access import GUARDED, RBAC, account
 from tests.support.api import api_client, listening
+from tests.support.declared import taken_by
 from tests.support.log import Log
 from tests.support.recorded_log import caught_up, publish
 from tests.support.services import Pipeline, run_cli
@@ -228,7 +229,7 @@ def test_a_copied_claim_or_pod_is_no_part_of_the_run_that_it_names(operator):
 def test_no_route_shows_the_earlier_holder(record, tenant, path):
     named = {"namespace": record.namespace, "name": "data"}
     for uid in ["own", "own-claim", *EARLIER_UIDS] if "{uid}" in path else [""]:
-        for params in [{}, named] if path.startswith("/volumes") else [{}]:
+        for params in taken_by(path, [{}, named]) if path.startswith("/volumes") else [{}]:
             answer = tenant.get(path.format(uid=uid), params=params)
             assert answer.status_code < 500
             if uid in EARLIER_UIDS:

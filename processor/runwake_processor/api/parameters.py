@@ -11,6 +11,7 @@ from litestar.params import QueryParameter
 from runwake_processor.query.paging import Paging
 from runwake_runtime.selectors import parse_selector
 from runwake_runtime.times import parse_time
+from runwake_schemas import LABELS_CUT
 
 LARGEST_PAGE = 1000
 _TIME = "RFC 3339, a duration before now such as `2h`, or words such as `yesterday 14:00` (UTC)."
@@ -42,7 +43,9 @@ def label_test(selectors: list[str] | None) -> tuple[str | None, list[str] | Non
     """Kubernetes label selectors as one SQL/JSON path predicate.
 
     Also returns the keys that only have to exist, which an index can't tell from the predicate.
+    A run whose labels were cut matches wherever a dropped label might have.
     """
+    cut = "$.{} == {}".format(*map(json.dumps, LABELS_CUT))
     tests, keys = [], []
     for each in parse_selector(selectors or ()):
         label = f"$.{json.dumps(each.key)}"
@@ -50,7 +53,7 @@ def label_test(selectors: list[str] | None) -> tuple[str | None, list[str] | Non
         test = " || ".join(equalities) or f"exists({label})"
         if not (each.values or each.negated):
             keys.append(each.key)
-        tests.append(f"!({test})" if each.negated else f"({test})")
+        tests.append(f"!({test})" if each.negated else f"({test} || {cut} && !exists({label}))")
     return " && ".join(tests) or None, keys or None
 
 

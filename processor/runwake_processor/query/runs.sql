@@ -82,7 +82,7 @@ AND ((:node::text IS NULL AND :image::text IS NULL) OR EXISTS (
 ))
 AND (:cause::text IS NULL OR cause_reason = :cause)
 AND (:labels::jsonpath IS NULL OR labels @@ :labels)
-AND (:label_keys::text[] IS NULL OR labels ?& :label_keys)
+AND (:label_keys::text[] IS NULL OR labels ?& :label_keys OR labels ? 'runwake.io/labels')
 AND (:engine_run_id::text IS NULL OR engine_run_id = :engine_run_id)
 AND (:schedule::text IS NULL OR owner_name = :schedule)
 -- Anybody can write another namespace's uid into an owner reference.
