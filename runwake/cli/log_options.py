@@ -43,7 +43,7 @@ def selection_from(
     since: str | None,
     until: str | None,
 ) -> "Selection":
-    from runwake_processor.replay.selection import Selection
+    from runwake_processor.replay.selection import EARLIEST, LATEST, Selection
 
     def names(flag: str, given: list[str] | None) -> frozenset[str]:
         # An unset shell variable must not turn a narrow question into the whole log.
@@ -51,7 +51,8 @@ def selection_from(
             raise UserError(f"{flag} is empty")
         return frozenset(options.names_from(given))
 
-    start, end = options.time_from(since), options.time_from(until)
+    times = options.time_from(since), options.time_from(until)
+    start, end = (time and min(max(time, EARLIEST), LATEST) for time in times)
     if start and end and start > end:
         raise UserError(f"--since {start.isoformat()} is after --until {end.isoformat()}")
     places = names("--cluster", clusters), names("--namespace", namespaces)

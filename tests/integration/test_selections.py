@@ -159,6 +159,11 @@ def test_events_of_a_period(live):
     assert [json.loads(line)["id"] for line in lines] == wanted
 
 
+def test_the_ends_of_the_calendar_select_everything(live):
+    done = live.cli("audit", "--since", "0001-01-01T00:00Z", "--until", "9999-12-31T23:59:59Z")
+    assert f"differences 0, runs {HOURS + 1}," in done.stdout
+
+
 def test_the_replay_of_a_selection_has_only_its_part_and_feeds_no_processor(live):
     def rows(schema, condition="true"):
         return live.query(f"SELECT * FROM {schema}.runs WHERE {condition} ORDER BY uid")

@@ -20,7 +20,7 @@ from runwake_processor.audit.tables import RUN, SINGLE_EVENTS, TABLES, Table
 from runwake_processor.fold.batch import Key
 from runwake_processor.fold.facts import RunFacts
 from runwake_processor.fold.versions import FOLD_VERSION, may_differ
-from runwake_processor.replay.whereabouts import EARLIEST
+from runwake_processor.replay.selection import EARLIEST
 from runwake_processor.store.queries import key_columns, load_queries
 from runwake_processor.store.session import Session
 

@@ -11,8 +11,7 @@ from runwake_processor.audit.differences import Difference, Row, differences_in
 from runwake_processor.audit.sieve import includes_standalone
 from runwake_processor.audit.tables import OF_RUN, PRUNED, RUN, SUMMARIES, TABLES, Table
 from runwake_processor.fold.batch import Key
-from runwake_processor.replay.selection import SLACK, Selection
-from runwake_processor.replay.whereabouts import EARLIEST
+from runwake_processor.replay.selection import EARLIEST, SLACK, Selection
 from runwake_processor.store.queries import key_columns, load_queries
 from runwake_processor.store.session import Session
 

@@ -11,6 +11,7 @@ from runwake_processor.ingest.log_loss import find_losses, wait_until_caught_up
 from runwake_processor.replay.archive import Archive
 from runwake_processor.replay.exports import Export
 from runwake_processor.replay.origin import read_provenance, refuse_part
+from runwake_processor.replay.selection import EARLIEST, LATEST
 from runwake_processor.replay.sources import (
     FILE_PARTITION,
     Stretch,
@@ -18,7 +19,7 @@ from runwake_processor.replay.sources import (
     joined_stretches,
     kafka_stretches,
 )
-from runwake_processor.replay.whereabouts import EARLIEST, LATEST, Area, Whereabouts
+from runwake_processor.replay.whereabouts import Area, Whereabouts
 from runwake_processor.store.database import Database
 from runwake_processor.store.migrations import is_current
 from runwake_processor.store.positions import Position

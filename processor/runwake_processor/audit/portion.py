@@ -20,9 +20,8 @@ from runwake_processor.audit.sieve import Sieve
 from runwake_processor.fold.batch import Key
 from runwake_processor.replay.exports import Export
 from runwake_processor.replay.origin import find_hole
-from runwake_processor.replay.selection import Selection
+from runwake_processor.replay.selection import EARLIEST, Selection
 from runwake_processor.replay.sources import FILE_PARTITION, Stretch
-from runwake_processor.replay.whereabouts import EARLIEST
 from runwake_processor.replay.workers import OnDone
 from runwake_processor.store.database import Database
 from runwake_processor.store.decoding import Decoded, Slices, decoded_ahead

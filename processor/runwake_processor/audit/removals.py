@@ -15,8 +15,8 @@ from runwake_processor.audit.differences import Suspect, differences_in
 from runwake_processor.audit.sieve import Sieve
 from runwake_processor.audit.tables import PRUNED
 from runwake_processor.fold.batch import Key
+from runwake_processor.replay.selection import EARLIEST, LATEST
 from runwake_processor.replay.sources import Stretch, event_in
-from runwake_processor.replay.whereabouts import EARLIEST, LATEST
 from runwake_processor.store.loader import CACHE_SECONDS
 from runwake_processor.store.queries import key_columns, load_queries
 from runwake_processor.store.session import Session

@@ -148,7 +148,10 @@ def _chained(path: Path, lines: Iterable[bytes]) -> Iterator[Segment]:
                 f"{name.partition('-')[0]} is missing or out of order"
             )
         if segment.previous != previous:
-            raise BrokenArchiveError(f"the chain of {path} breaks just before the segment {name}")
+            raise BrokenArchiveError(
+                f"the chain of {path} breaks at the segment {name}: "
+                f"line {number} or the one before was edited"
+            )
         previous = sha256(line).hexdigest()
         yield segment
 

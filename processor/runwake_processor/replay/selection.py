@@ -1,10 +1,12 @@
 """The part of the log that a question is about."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from runwake_schemas import Event
 
+EARLIEST, LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
+"""They stand for no limit, and leave room to add or take away some time."""
 SLACK = timedelta(minutes=1)
 """How far the clocks of a cluster, its watcher and Kafka may differ."""
 

@@ -8,13 +8,13 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import datetime
 
 import msgspec
 
 from runwake_processor.fold.batch import Key
 from runwake_processor.fold.facts import ClusterFacts
-from runwake_processor.replay.selection import SLACK, Selection
+from runwake_processor.replay.selection import EARLIEST, LATEST, SLACK, Selection
 from runwake_processor.replay.sources import FILE_PARTITION, Stretch, event_in
 from runwake_processor.store.database import Database
 from runwake_processor.store.decoding import LogRecord
@@ -31,7 +31,6 @@ QUERIES = load_queries(__file__)
 MOST_NEEDLES = 8
 # A roll call may show that a run is gone without naming it.
 ROLL_CALL = b".rollcall"
-EARLIEST, LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
 
 
 @dataclass
