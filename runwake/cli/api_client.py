@@ -3,6 +3,7 @@
 import contextlib
 import re
 import shlex
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -26,6 +27,7 @@ DEFAULT_URL = "http://127.0.0.1:8080"
 LARGEST_PAGE = 1000
 ANSWER_SECONDS = 40
 NAMESAKES = 20
+STATUS_SECONDS = 2
 
 ApiUrl = Annotated[
     str, typer.Option("--api-url", envvar="RUNWAKE_API_URL", help="The processor's address.")
@@ -79,6 +81,18 @@ class Api:
             if seen and parameters.get("cluster") in (None, seen["cluster"]):
                 self._warn_if_stale(seen)
         return answer
+
+    def keep_warning(self, **place: str | None) -> None:
+        """For a command that waits for changes, to which an outage looks like a quiet day."""
+        stale: set[str] = set()
+        while True:
+            time.sleep(STATUS_SECONDS)
+            with contextlib.suppress(UserError):
+                seen = self.get("/status", **place)["observations"]
+                before, stale = stale, {each["cluster"] for each in seen if each["stale"]}
+                for cluster in before - stale:
+                    self.warned.discard(cluster)
+                    warn(f"cluster {cluster} is current again")
 
     def items(self, path: str, limit: int = 0, **parameters: Any) -> Iterator[Item]:
         """The items of a list, page by page. Says so on stderr if `limit` left some out."""
@@ -155,8 +169,8 @@ class Api:
 
 def api_time(text: str | None) -> str | None:
     """A typed time, read in this machine's zone, as the API takes it."""
-    time = time_from(text)
-    return time.isoformat() if time else None
+    instant = time_from(text)
+    return instant.isoformat() if instant else None
 
 
 def path_of(run: Item) -> str:

@@ -8,7 +8,7 @@ import typer
 
 from runwake.cli import api_client
 from runwake.cli.api_client import DEFAULT_URL, Api, Item
-from runwake.cli.output import Column, Output, age, plain, print_items
+from runwake.cli.output import Column, Output, age, in_local_time, plain, print_items
 
 NOTHING = "No findings."
 FINDINGS = [
@@ -53,8 +53,10 @@ def findings(
 
 def finding_lines(run: Item) -> Iterator[str]:
     for finding in run["findings"]:
-        yield f"{finding['kind']}: {finding['summary']}"
+        yield f"{finding['kind']}: {in_local_time(finding['summary'])}"
         yield f"  Remedy: {finding['remedy']}"
+    if more := run["findings_total"] - len(run["findings"]):
+        yield f"{more:,} more are in `runwake findings -n {run['namespace']} --limit 0`."
 
 
 def _paragraph(finding: Item, with_cluster: bool) -> str:
@@ -65,7 +67,7 @@ def _paragraph(finding: Item, with_cluster: bool) -> str:
         place.insert(0, finding["cluster"])
     lines = [
         f"{finding['kind']}   {'/'.join(place)}   {age(finding['since'])}",
-        f"  {finding['summary']}",
+        f"  {in_local_time(finding['summary'])}",
         f"  Remedy: {finding['remedy']}",
     ]
     return "\n".join(map(plain, lines))

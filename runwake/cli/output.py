@@ -1,5 +1,6 @@
 """Tables, JSON and CSV. Text from a cluster stays text in a terminal and in a spreadsheet."""
 
+import contextlib
 import csv
 import json
 import os
@@ -180,6 +181,17 @@ def local_time(time: str) -> str:
     moment = datetime.fromisoformat(time)
     # The calendar's first and last days may not exist in this zone.
     return f"{moment.astimezone() if 1 < moment.year < 9999 else moment:%Y-%m-%d %H:%M:%S %Z}"
+
+
+def in_local_time(sentence: str) -> str:
+    """The processor words its times in UTC."""
+
+    def local(found: re.Match[str]) -> str:
+        with contextlib.suppress(ValueError):
+            return local_time(f"{found[1]}Z")
+        return found[0]
+
+    return re.sub(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) UTC", local, sentence)
 
 
 def _write_csv(values: Iterable[object]) -> None:

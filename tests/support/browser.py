@@ -9,8 +9,7 @@ from playwright.async_api import Error, async_playwright
 
 from tests.support.programs import DebianPackages, libraries_in
 
-SETTING = "RUNWAKE_TEST_CHROMIUM"
-PACKAGES = ("chromium", "chromium-common", "fonts-dejavu-core")
+FONTS = "fonts-dejavu-core"
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -23,28 +22,29 @@ FLAGS = [
 ]
 
 
-def find_chromium():
-    """The program, and what it needs in its environment."""
-    if found := os.environ.get(SETTING) or shutil.which("chromium"):
-        return found, {}
+def find_browser(setting, *packages):
+    """The program, which is named as the first package, and what it needs in its environment."""
+    name = packages[0]
+    if found := os.environ.get(setting) or shutil.which(name):
+        return found, dict(os.environ)
     if not shutil.which("apt-get"):
-        raise OSError(f"without apt-get, put chromium on PATH or name it in {SETTING}")
-    prefix = DebianPackages("chromium", PACKAGES).install()
-    # Chromium can't lay out text without a font, and the machine may have none.
+        raise OSError(f"without apt-get, put {name} on PATH or name it in {setting}")
+    prefix = DebianPackages(name, (*packages, FONTS)).install()
+    # A browser can't lay out text without a font, and the machine may have none.
     fonts = prefix / "fonts.conf"
     place = escape(str(prefix))
     fonts.write_text(
         f"<fontconfig><dir>{place}/usr/share/fonts</dir>"
         f"<cachedir>{place}/font-cache</cachedir></fontconfig>"
     )
-    env = {**libraries_in(prefix), "FONTCONFIG_FILE": str(fonts)}
-    return prefix / "usr/lib/chromium/chromium", env
+    env = {**os.environ, **libraries_in(prefix), "FONTCONFIG_FILE": str(fonts)}
+    return prefix / "usr/lib" / name / name, env
 
 
 @asynccontextmanager
 async def chromium():
-    program, env = find_chromium()
-    options = {"executable_path": program, "args": FLAGS, "env": {**os.environ, **env}}
+    program, env = find_browser("RUNWAKE_TEST_CHROMIUM", "chromium", "chromium-common")
+    options = {"executable_path": program, "args": FLAGS, "env": env}
     async with async_playwright() as playwright:
         try:
             browser = await playwright.chromium.launch(

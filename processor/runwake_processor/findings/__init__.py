@@ -1,5 +1,6 @@
 """What is wrong now. Findings are worked out when read, so each clears when its cause does."""
 
+import asyncio
 from collections.abc import Collection
 
 from runwake_processor.findings import (
@@ -16,6 +17,9 @@ from runwake_processor.findings.inquiry import Inquiry
 from runwake_processor.findings.model import KINDS, Finding
 
 __all__ = ["KINDS", "Finding", "Inquiry", "find"]
+
+# A bad day has tens of thousands, and other requests must not wait for them all.
+FINDINGS_PER_TURN = 200
 
 RULES = [
     (clusters.stale_clusters, {"stale_cluster"}),
@@ -36,11 +40,11 @@ RULES = [
 
 async def find(inquiry: Inquiry, kinds: Collection[str] = KINDS) -> list[Finding]:
     """In the order of KINDS, which puts causes before their effects, and then oldest first."""
-    found = [
-        finding
-        for rule, raises in RULES
-        if not raises.isdisjoint(kinds)
-        async for finding in rule(inquiry)
-        if finding.kind in kinds
-    ]
-    return sorted(found, key=Finding.order)
+    found = []
+    for rule, raises in RULES:
+        if not raises.isdisjoint(kinds):
+            async for finding in rule(inquiry):
+                found.append(finding)
+                if not len(found) % FINDINGS_PER_TURN:
+                    await asyncio.sleep(0)
+    return sorted((each for each in found if each.kind in kinds), key=Finding.order)

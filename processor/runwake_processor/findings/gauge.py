@@ -6,7 +6,8 @@ from collections import Counter
 from async_lru import alru_cache
 from prometheus_client import Gauge
 
-from runwake_processor.findings import KINDS, Finding, Inquiry, find
+from runwake_processor.findings import KINDS, Finding
+from runwake_processor.findings.survey import survey
 from runwake_processor.metrics import REGISTRY
 from runwake_processor.query.errors import TooSlowError
 from runwake_processor.query.reader import Record
@@ -51,5 +52,4 @@ def _is_active(finding: Finding) -> bool:
 # Anyone may scrape, so scrapes that come together share one reading.
 @alru_cache(maxsize=1, ttl=REUSE_SECONDS)
 async def _find(database: Database, pool: Pool) -> list[Finding]:
-    async with Record(database, pool).open() as reader:
-        return await find(await Inquiry.begin(reader))
+    return (await survey(Record(database, pool))).findings

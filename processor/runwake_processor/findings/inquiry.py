@@ -1,6 +1,6 @@
 """What every rule works from: one snapshot, one time, and what the watchers can see then."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Self
@@ -8,11 +8,13 @@ from typing import Self
 from msgspec.structs import replace
 
 from runwake_processor.findings.model import Row
-from runwake_processor.query.observation import ClusterReport, observe, reports
+from runwake_processor.query import runs
+from runwake_processor.query.observation import ClusterReport, Observation, observe, reports
 from runwake_processor.query.reader import Reader
 from runwake_processor.store.queries import load_queries
 
 QUERIES = load_queries(__file__)
+QUERIES["long_runs"] = QUERIES["long_runs"].format(usual=runs.QUERIES["usual"])
 PODS, CLAIMS = "pods", "persistentvolumeclaims"
 
 SETTLING = timedelta(seconds=5)
@@ -41,7 +43,7 @@ class Inquiry:
         known = {report.name: report for report in await reports(reader)}
         return cls(reader, known, datetime.now(UTC), cluster, namespace, run_uids)
 
-    async def rows(self, query: str, ago: timedelta, **parameters: object) -> list[Row]:
+    async def rows(self, query: str, ago: timedelta, **parameters: object) -> Iterator[Row]:
         """Rows about runs whose pods are in sight: what is unknown is never held against one."""
         rows = await self.reader.rows(
             QUERIES[query],
@@ -53,12 +55,12 @@ class Inquiry:
         )
         places = {(row["cluster"], row["namespace"]) for row in rows}
         in_sight = {place for place in places if self.sees(PODS, *place)}
-        return [dict(row) for row in rows if (row["cluster"], row["namespace"]) in in_sight]
+        return (dict(row) for row in rows if (row["cluster"], row["namespace"]) in in_sight)
 
     def current_until(self, cluster: str) -> datetime | None:
         """Up to when the whole record of the cluster is known to be true. None if it is stale."""
         report = self.reports.get(cluster)
-        if report is None or report.retired or (seen := observe(report, self.now)).stale:
+        if report is None or report.retired or (seen := self.observed(report)).stale:
             return None
         return min(seen.observed_at or self.now, self.now)
 
@@ -73,4 +75,8 @@ class Inquiry:
             if watch.resource == resource and watch.namespace in (None, namespace)
         ]
         watching = any(watch.status == "watching" for watch in watches)
-        return watching and not observe(replace(report, watches=watches), self.now).stale
+        return watching and not self.observed(replace(report, watches=watches)).stale
+
+    def observed(self, report: ClusterReport, namespace: str | None = None) -> Observation:
+        """A holdup counts only once it has silenced the watcher: a brief one hides no finding."""
+        return observe(replace(report, holdup=None), self.now, namespace)

@@ -250,20 +250,10 @@ WITH running AS (
         AND run_deleted_at IS NULL AND run_deletion_requested_at IS NULL
 )
 SELECT running.*, successes, usual_seconds, longest_seconds
-FROM (SELECT DISTINCT cluster, namespace, pipeline FROM running) AS wanted
-CROSS JOIN LATERAL (
-    SELECT count(*) AS successes, max(seconds) AS longest_seconds,
-        percentile_disc(0.5) WITHIN GROUP (ORDER BY seconds) AS usual_seconds
-    FROM (
-        SELECT $schema.seconds_between(coalesce(started_at, created_at), finished_at) AS seconds
-        FROM $schema.runs
-        WHERE pipeline = wanted.pipeline AND cluster = wanted.cluster
-            AND namespace = wanted.namespace AND state = 'succeeded' AND end_timing IS NULL
-            AND $visible(runs)
-        ORDER BY created_at DESC LIMIT 50
-    ) AS earlier
-    OFFSET 0
-) AS past
+FROM (
+    SELECT DISTINCT cluster, namespace, pipeline, 'infinity'::timestamptz AS before FROM running
+) AS wanted
+CROSS JOIN LATERAL ({usual} OFFSET 0) AS past
 JOIN running USING (cluster, namespace, pipeline)
 WHERE successes >= :fewest
 
@@ -302,3 +292,7 @@ SELECT * FROM (
 ) AS compared
 JOIN suspect USING (cluster, node)
 ORDER BY cluster, node
+
+-- name: is_large
+-- Whether the record holds more than :rows runs or pods.
+SELECT EXISTS (SELECT FROM $schema.runs OFFSET :rows) OR EXISTS (SELECT FROM $schema.pods OFFSET :rows)

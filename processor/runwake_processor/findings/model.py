@@ -19,7 +19,7 @@ class SortKey(NamedTuple):
     id: str
 
 
-class Finding(Struct, kw_only=True):
+class Finding(Struct, kw_only=True, gc=False):
     """`id` stays the same for as long as the finding lasts. `since` is when its cause began.
 
     `top_run_uid` is the run's topmost ancestor, or the run itself.

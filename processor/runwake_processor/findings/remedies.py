@@ -24,6 +24,10 @@ HELD_POD = (
     "{namespace} {pod} -o jsonpath='{{.metadata.finalizers}}'` names the controller to repair."
 )
 
+HOLDUPS = {
+    "kafka": "Restore Kafka, or the processor's connection to it; its log has the error.",
+    "backlog": "Wait while runwake_processor_lag falls. If it does not, read the processor's log.",
+}
 SILENT_WATCHER = (
     "Check that the cluster's watcher runs and is ready (/readyz), and that the processor keeps up "
     "(runwake_processor_lag)."

@@ -5,7 +5,6 @@ before and then reads it, so neither a restart nor a rebuilt database says anyth
 """
 
 import asyncio
-import time
 import uuid
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -15,7 +14,8 @@ import msgspec
 from aiokafka import AIOKafkaProducer
 from msgspec.structs import replace
 
-from runwake_processor.findings import Finding, Inquiry, find
+from runwake_processor.findings import Finding, Inquiry
+from runwake_processor.findings.survey import survey
 from runwake_processor.query.errors import TooSlowError
 from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database
@@ -31,7 +31,7 @@ from runwake_schemas import HEADERS, FindingChange, FindingEvent, encode, record
 QUERIES = load_queries(__file__)
 PART = "findings"
 ROUND_SECONDS = 5
-REST_PER_SECOND_OF_WORK = 20
+TOO_SLOW_REST_SECONDS = 60
 
 
 async def publish_findings(kafka: Kafka, database: Database, leading: Callable[[], bool]) -> None:
@@ -54,17 +54,17 @@ class _Publisher:
         self._topic = findings_topic(kafka).name
         self._raised: dict[str, FindingChange] = {}
         self._differing: set[str] = set()
+        self._surveyed_at: datetime | None = None
 
     async def run(self, leading: Callable[[], bool]) -> None:
         await self._recall()
         while leading():
-            began = time.monotonic()
             try:
                 await self._send(await self._news())
             except TooSlowError:
                 log.warning("the findings took too long to work out")
-            rest = REST_PER_SECOND_OF_WORK * (time.monotonic() - began)
-            await asyncio.sleep(max(ROUND_SECONDS, min(rest, 60)))
+                await asyncio.sleep(TOO_SLOW_REST_SECONDS)
+            await asyncio.sleep(ROUND_SECONDS)
 
     async def _recall(self) -> None:
         kafka, decode = self._kafka, msgspec.json.Decoder(FindingEvent).decode
@@ -82,9 +82,13 @@ class _Publisher:
             self._raised.pop(change.finding_id, None)
 
     async def _news(self) -> list[FindingChange]:
+        latest = await survey(self._record)
+        if latest.now == self._surveyed_at:
+            return []
+        self._surveyed_at = latest.now
         async with self._record.open() as reader:
-            inquiry = await Inquiry.begin(reader)
-            found = {finding.id: finding for finding in await find(inquiry)}
+            inquiry = Inquiry(reader, latest.reports, latest.now)
+            found = {finding.id: finding for finding in latest.findings}
             gone = {
                 each.finding_id
                 for each in self._raised.values()

@@ -17,7 +17,10 @@ QUERIES = load_queries(__file__)
 
 
 class HistoryEntry(Struct, kw_only=True):
-    """A change to a run, a task, or a pod of no task. `time` is when it was seen."""
+    """A change to a run, a task, or a pod of no task. `time` is when it was seen.
+
+    `pod_stopped` says that a block ended only because its pod did.
+    """
 
     id: str
     sequence: int
@@ -36,6 +39,7 @@ class HistoryEntry(Struct, kw_only=True):
     final: bool
     backfill: bool
     event_id: str
+    pod_stopped: bool
 
 
 class HistoryKey(Struct):
@@ -43,10 +47,17 @@ class HistoryKey(Struct):
 
 
 async def page_of_history(
-    reader: Reader, paging: Paging, run: Run, at: datetime | None, task_id: str | None
+    reader: Reader,
+    paging: Paging,
+    run: Run,
+    at: datetime | None,
+    task_id: str | None,
+    *,
+    backwards: bool,
 ) -> Page[HistoryEntry]:
     wanted = {"uid": run.uid, "cluster": run.cluster, "at": at, "task_id": task_id}
-    return await paging.read(reader, HistoryEntry, HistoryKey, QUERIES["list"], **wanted)
+    query = QUERIES["list_backwards" if backwards else "list"]
+    return await paging.read(reader, HistoryEntry, HistoryKey, query, **wanted)
 
 
 async def run_at(reader: Reader, run: Run, at: datetime) -> Run:

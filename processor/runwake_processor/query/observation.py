@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
 
+from runwake_processor.query.log_ends import HOLDUPS, LOG_ENDS, Holdup
 from runwake_processor.query.reader import Reader
 from runwake_processor.store.queries import load_queries
 from runwake_schemas import Watch
@@ -28,6 +29,7 @@ class ClusterReport(Struct):
     whole: bool = True
     seen_until: datetime | None = None
     cut_short: bool = False
+    holdup: Holdup | None = None
 
 
 class Observation(Struct):
@@ -55,7 +57,10 @@ def observe(report: ClusterReport, now: datetime, namespace: str | None = None) 
     ]
     blind = [watch for watch in watches if watch.status in BLIND]
     problem = None
-    if is_silent(report, now):
+    # A watcher's reports come through the log, so a holdup makes it look silent too.
+    if report.holdup:
+        problem = HOLDUPS[report.holdup]
+    elif is_silent(report, now):
         problem = "its watcher has stopped reporting"
     elif blind:
         unread = sorted({f"{watch.resource} ({watch.status})" for watch in blind})
@@ -76,13 +81,18 @@ def is_silent(report: ClusterReport, now: datetime) -> bool:
     return now - report.reported_at > limit
 
 
+async def holdup(reader: Reader) -> Holdup | None:
+    return LOG_ENDS.holdup(dict(await reader.rows(QUERIES["folded"])))
+
+
 async def reports(reader: Reader) -> list[ClusterReport]:
     """Only the clusters and watches that the caller may see."""
     sees = reader.visibility
     found = await reader.all(ClusterReport, QUERIES["reports"])
     found = [report for report in found if sees.includes_part_of(report.name)]
+    held_by = await holdup(reader)
     for report in found:
-        report.cut_short = sees.cut_short
+        report.cut_short, report.holdup = sees.cut_short, held_by
         report.watches = [
             watch
             for watch in report.watches

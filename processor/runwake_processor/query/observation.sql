@@ -17,3 +17,7 @@ SELECT name, uid, retired, reported_at, watches, pulse IS NOT NULL AS pulsing,
         WHERE (next_offset > last::bigint) IS NOT TRUE
     ) THEN pulse -> 'seen_until' END AS seen_until
 FROM $schema.clusters ORDER BY name
+
+-- name: folded
+-- How far the record has come in each partition.
+SELECT partition, next_offset FROM $schema.offsets

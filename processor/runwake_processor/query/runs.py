@@ -1,7 +1,7 @@
 """Lists and counts of runs, and finding one. A run that may not be seen does not exist."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Literal, get_args
@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from msgspec import Struct, structs
 
 from runwake_processor.fold.batch import Key
-from runwake_processor.query.errors import only_one
+from runwake_processor.query.errors import NotFoundError, only_one
 from runwake_processor.query.observation import Observation, observations
 from runwake_processor.query.paging import Page, Paging
 from runwake_processor.query.reader import Reader
@@ -62,7 +62,14 @@ class RunFilter:
     active_until: datetime | None
     node: str | None
     image: str | None
+    uid_prefix: str | None = None
     pair: str | None = None
+
+    @property
+    def narrows_its_place(self) -> bool:
+        """Whether it asks for more than a cluster and a namespace."""
+        others = replace(self, cluster=None, namespace=None, top=None)
+        return any(value is not None for value in asdict(others).values())
 
 
 async def page_of_runs(reader: Reader, paging: Paging, wanted: RunFilter) -> Page[Run]:
@@ -92,13 +99,21 @@ async def _recent_page(reader: Reader, paging: Paging, wanted: RunFilter) -> Pag
 async def count_runs(reader: Reader, wanted: RunFilter) -> Counts:
     found = dict(await reader.rows(QUERIES["counts"], **asdict(wanted)))
     counts = {state: found.get(state, 0) for state in RUN_STATES}
-    return Counts(counts, sum(counts.values()), await observations(reader))
+    return Counts(counts, sum(counts.values()), await observations(reader, wanted.namespace))
 
 
 async def find_run(reader: Reader, uid: str, cluster: str | None) -> Run:
     """Call this before reading anything by a run's uid: it is what checks access."""
-    found = await reader.all(Run, QUERIES["by_uid"], uid=uid, cluster=cluster or None)
-    return only_one(found, "run", uid)
+    found = await reader.all(Run, QUERIES["by_uid"], uid=uid)
+    there = [run for run in found if not cluster or run.cluster == cluster]
+    if found and not there:
+        raise NotFoundError(f"this run is in cluster {found[0].cluster}, not in {cluster!r}")
+    return only_one(there, "run", uid)
+
+
+async def matching(reader: Reader, uids: Collection[str], wanted: RunFilter) -> set[Key]:
+    """`top` plays no part."""
+    return set(map(tuple, await reader.rows(QUERIES["matching"], **asdict(wanted), uids=uids)))
 
 
 async def with_descendants(reader: Reader, keys: Sequence[Key]) -> list[Run]:

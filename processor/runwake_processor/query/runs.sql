@@ -57,6 +57,7 @@ FROM $schema.runs WHERE $visible(runs)
 AND (:cluster::text IS NULL OR cluster = :cluster)
 AND (:namespace::text IS NULL OR namespace = :namespace)
 AND (:uid::text IS NULL OR uid = :uid)
+AND (:uid_prefix::text IS NULL OR uid ^@ :uid_prefix)
 AND (:name::text IS NULL OR name = :name)
 AND (:display_name::text IS NULL OR display_name = :display_name)
 AND (:search::text IS NULL OR name || ' ' || coalesce(display_name, '') || ' ' ILIKE :search)
@@ -143,10 +144,13 @@ SELECT state, sum(runs)::bigint FROM (
     GROUP BY state
 ) AS halves GROUP BY state
 
+-- name: matching
+-- Those of some runs that pass the filters.
+SELECT uid, cluster FROM $schema.runs WHERE uid = ANY(:uids) AND $visible(runs) $include(filters)
+
 -- name: by_uid
 -- More than one only where a cluster was cloned or recorded under two names.
-$include(visible) AND uid = :uid AND (:cluster::text IS NULL OR cluster = :cluster)
-ORDER BY cluster
+$include(visible) AND uid = :uid ORDER BY cluster
 
 -- name: parent
 -- The run that started one. An owner reference holds only within its namespace.
@@ -178,18 +182,32 @@ CROSS JOIN LATERAL (
     WHERE uid = member.uid AND cluster = member.cluster AND $visible(runs) OFFSET 0
 ) AS run
 
--- name: usual_duration
--- The median of the last successes of a run's pipeline before it, once there are three.
-SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY seconds) FROM (
-    SELECT $schema.seconds_between(coalesce(started_at, created_at), finished_at) AS seconds FROM (
-        SELECT * FROM $schema.runs
-        WHERE pipeline = :pipeline AND created_at <= :created_at AND uid <> :uid
-            AND cluster = :cluster AND namespace = :namespace AND $visible(runs)
-        ORDER BY created_at DESC LIMIT 50
+-- name: usual
+-- What the last successes of a pipeline took, given a row called `wanted`. The inner limit bounds
+-- the search in a pipeline that never succeeds.
+SELECT count(*) AS successes, max(seconds) AS longest_seconds,
+    percentile_disc(0.5) WITHIN GROUP (ORDER BY seconds) AS usual_seconds
+FROM (
+    SELECT $schema.seconds_between(coalesce(started_at, created_at), finished_at) AS seconds
+    FROM (
+        SELECT created_at, started_at, finished_at, state, end_timing FROM $schema.runs
+        WHERE pipeline = wanted.pipeline AND cluster = wanted.cluster
+            AND namespace = wanted.namespace AND created_at < wanted.before AND $visible(runs)
+        ORDER BY created_at DESC LIMIT 1000
     ) AS earlier
     WHERE state = 'succeeded' AND end_timing IS NULL
+    ORDER BY created_at DESC LIMIT 50
 ) AS successes
-HAVING count(*) >= 3
+
+-- name: usual_duration
+-- Once there are three successes. A run that has ended is compared with those before it.
+SELECT usual_seconds FROM (
+    SELECT :cluster::text AS cluster, :namespace::text AS namespace, :pipeline::text AS pipeline,
+        CASE WHEN :state::text IN ('pending', 'running', 'suspended') THEN 'infinity'
+             ELSE :created_at::timestamptz END AS before
+) AS wanted
+CROSS JOIN LATERAL ($include(usual)) AS past
+WHERE successes >= 3
 
 -- name: same_engine_run
 -- The other objects that the engine counts as this run, such as its retries.

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from runwake_processor.fold.batch import Key
 from runwake_processor.query.paging import Page, Paging
 from runwake_processor.query.reader import Reader
-from runwake_processor.query.views import Pod, Run, Task
+from runwake_processor.query.views import PastBlock, Pod, Run, Task
 from runwake_processor.store.queries import key_columns, load_queries
 
 T = TypeVar("T")
@@ -39,6 +39,9 @@ async def page_of_tasks(
     wanted = {**_of(run, at), "states": states, "name": name}
     page = await paging.read(reader, Task, TaskKey, QUERIES["list"], **wanted)
     await _add_attempts(reader, [run], at, {run.key: page.items})
+    by_id = {task.id: task for task in page.items}
+    for task_id, block in await reader.rows(QUERIES["past_blocks"], **wanted, task_ids=list(by_id)):
+        by_id[task_id].past_blocks.append(msgspec.json.decode(block, type=PastBlock))
     return page
 
 

@@ -125,3 +125,19 @@ SELECT run.uid, run.cluster, to_json(pod) FROM $include(many_runs) CROSS JOIN LA
                   THEN coalesce(finished_at, 'infinity') END DESC NULLS LAST, created_at, uid
     LIMIT 100
 ) AS pod
+
+-- name: past_blocks
+-- The last few blocks of some tasks that had ended by a time.
+SELECT task_id, to_json(block) FROM (
+    SELECT task_id, cause, detail, since, until,
+           row_number() OVER (PARTITION BY task_id ORDER BY sequence DESC) AS age
+    FROM (
+        SELECT task_id, sequence, blocked_cause AS cause, blocked_detail AS detail, time AS since,
+               lead(time) OVER (PARTITION BY task_id ORDER BY sequence) AS until
+        FROM $schema.history
+        WHERE run_uid = :uid AND cluster = :cluster AND task_id = ANY(:task_ids)
+          AND (:at::timestamptz IS NULL OR time <= :at)
+    ) AS stretch
+    WHERE cause IS NOT NULL AND until IS NOT NULL
+) AS block
+WHERE age <= 20 ORDER BY age DESC

@@ -25,6 +25,15 @@ class Blocked(Struct):
     since: datetime | None = None
 
 
+class PastBlock(Struct):
+    """A block that has ended, by when the watcher saw it begin and end."""
+
+    cause: str
+    detail: str | None
+    since: datetime
+    until: datetime
+
+
 class BriefCause(Struct):
     """`summary` is the answer. `reason` is the root cause, and is null while nothing is wrong."""
 
@@ -184,6 +193,7 @@ class Task(Struct, kw_only=True):
     compiled_name: str | None = None
     role: Role | None = None
     attempts: list[Pod] = []
+    past_blocks: list[PastBlock] = []
 
 
 class Schedule(Struct, kw_only=True):

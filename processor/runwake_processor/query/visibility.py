@@ -30,6 +30,14 @@ class Visibility:
     def includes_part_of(self, cluster: str) -> bool:
         return self.everything or self.clusters.get(cluster, {}) != {}
 
+    def includes_any(self, cluster: str | None, namespace: str | None) -> bool:
+        """None stands for any."""
+        return self.everything or any(
+            self.includes(each, namespace) if namespace else self.includes_part_of(each)
+            for each in self.clusters
+            if cluster in (None, each)
+        )
+
     def condition(self, table: str, bind: Callable[[object], str]) -> str:
         if self.everything:
             return "true"

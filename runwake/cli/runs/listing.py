@@ -1,6 +1,7 @@
 """`runs list`. With `--watch` it stays with the runs as they change, and outlasts an outage."""
 
 import json
+import threading
 import time
 from collections.abc import Iterator
 from typing import Annotated
@@ -147,6 +148,7 @@ class RunWatch:
     def run(self) -> None:
         last_id, complained = None, False
         place = {key: self._wanted[key] for key in ("cluster", "namespace")}
+        threading.Thread(target=self._api.keep_warning, kwargs=place, daemon=True).start()
         while True:
             try:
                 for name, event_id, data in events(self._api, last_id, subject="run", **place):
@@ -154,8 +156,6 @@ class RunWatch:
                         self._changed(data["run_uid"], data["cluster"])
                     elif name == "reset" or last_id is None:
                         self._list()
-                    elif name == "alive":
-                        self._api.get("/clusters", cluster=place["cluster"])
                     last_id, complained = event_id, False
             except OutageError as error:
                 if last_id is None:

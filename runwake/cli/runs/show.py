@@ -23,6 +23,7 @@ from runwake.cli.output import (
     Output,
     Printer,
     coloured,
+    in_local_time,
     local_time,
     pairs,
     plain,
@@ -144,7 +145,7 @@ def cause_lines(run: Item) -> Iterator[str]:
     cause = run["cause"]
     yield cause["summary"]
     yield from (f"  {line}" for line in (cause["message"] or "").splitlines())
-    yield from cause["notes"]
+    yield from map(in_local_time, cause["notes"])
 
 
 def _fact_lines(run: Item) -> Iterator[str]:

@@ -19,12 +19,15 @@ async def list_history(
     cluster: parameters.Cluster = None,
     task_id: FromQuery[str | None] = None,
     at: parameters.At = None,
+    newest_first: FromQuery[bool] = False,
 ) -> Page[HistoryEntry]:
     """A run's actionable changes, oldest first."""
     time = parameters.time_from(at)
     async with record.open() as reader:
         run = await find_run(reader, uid, cluster)
-        return await page_of_history(reader, paging, run, time, task_id or None)
+        return await page_of_history(
+            reader, paging, run, time, task_id or None, backwards=newest_first
+        )
 
 
 ROUTES = [list_history]

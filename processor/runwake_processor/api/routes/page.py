@@ -2,11 +2,13 @@
 
 from importlib.resources import files
 from pathlib import PurePosixPath
-from typing import Annotated
+from typing import Annotated, Any
+from urllib.parse import unquote, urlencode
 
-from litestar import Response, get
+from litestar import Request, Response, get
 from litestar.handlers import HTTPRouteHandler
 from litestar.params import HeaderParameter
+from litestar.response import Redirect
 from litestar.status_codes import HTTP_304_NOT_MODIFIED
 from xxhash import xxh3_64_hexdigest
 
@@ -47,8 +49,19 @@ def _route(name: str, content: bytes, media_type: str) -> HTTPRouteHandler:
     return send_file
 
 
+@get(["/runs", "/runs/{rest:path}"], opt=PUBLIC, include_in_schema=False)
+async def lead_to_run(request: Request[Any, Any, Any]) -> Redirect:
+    """The address that people guess. The way back is relative, for a page under a path prefix."""
+    steps = request.scope["raw_path"].partition(b"?")[0].decode("latin-1").split("/")[2:]
+    query = f"?{urlencode({'run': unquote(steps[0])})}" if steps and steps[0] else ""
+    return Redirect(("../" * len(steps) or "./") + query)
+
+
 ROUTES = [
-    _route(file.name, file.read_bytes(), media_type)
-    for file in (files("runwake_processor.api") / "static").iterdir()
-    if (media_type := MEDIA_TYPES.get(PurePosixPath(file.name).suffix))
+    lead_to_run,
+    *(
+        _route(file.name, file.read_bytes(), media_type)
+        for file in (files("runwake_processor.api") / "static").iterdir()
+        if (media_type := MEDIA_TYPES.get(PurePosixPath(file.name).suffix))
+    ),
 ]

@@ -13,6 +13,7 @@ from runwake_processor.api.linking import add_pod_links, run_links
 from runwake_processor.causes import Cause, explain
 from runwake_processor.explainer import add_causes
 from runwake_processor.findings import Finding, Inquiry, find
+from runwake_processor.findings.choosing import KindsByRun, kinds_by_run
 from runwake_processor.query.acts import acts_of
 from runwake_processor.query.evidence import gather
 from runwake_processor.query.figures import Usage
@@ -30,11 +31,16 @@ LISTED = 100
 
 
 class RunView(Run, kw_only=True):
-    """Each list holds at most 100. `related` are other runs with the same `engine_run_id`."""
+    """Each list holds at most 100. `related` are other runs with the same `engine_run_id`.
+
+    `children_findings` has the kinds of finding of each child that has any.
+    """
 
     at: datetime | None
     cause: Cause
     findings: list[Finding]
+    findings_total: int
+    children_findings: KindsByRun
     observation: Observation
     schedule: Schedule | None
     parent: Run | None
@@ -77,10 +83,13 @@ async def view_of(reader: Reader, found: Run, at: datetime | None) -> RunView:
     await add_causes(reader, [*filter(None, [parent]), *children, *related])
     family = [member.run.uid for member in evidence.family(replaced_too=True)]
     usage, run.queue_seconds = await usage_of(reader, run, family, at)
+    findings = [] if at else await find(await Inquiry.begin(reader, run.cluster, None, family))
     view = RunView(
         **asdict(replace(run, task_counts=evidence.task_counts(), cause=explain(evidence, gaps))),
         at=at,
-        findings=[] if at else await _findings(reader, run, family),
+        findings=findings[:LISTED],
+        findings_total=len(findings),
+        children_findings=kinds_by_run(findings, {child.uid for child in children}),
         observation=await observation_of(reader, run.cluster, run.namespace),
         schedule=schedule,
         parent=parent,
@@ -94,10 +103,6 @@ async def view_of(reader: Reader, found: Run, at: datetime | None) -> RunView:
         unclaimed_pods=(await unclaimed_pods(reader, [run], at, succeeded_too=True))[run.key],
     )
     return view.timed(at) if at else view
-
-
-async def _findings(reader: Reader, run: Run, family: list[str]) -> list[Finding]:
-    return (await find(await Inquiry.begin(reader, run.cluster, None, family)))[:LISTED]
 
 
 ROUTES = [show_run]

@@ -19,6 +19,7 @@ async def provide_filter(
     cluster: parameters.Cluster = None,
     namespace: parameters.Namespace = None,
     uid: FromQuery[str | None] = None,
+    uid_prefix: Annotated[str | None, QueryParameter(description="The start of its uid.")] = None,
     name: parameters.Name = None,
     display_name: Annotated[
         str | None, QueryParameter(description="The exact name that its author gave it.")
@@ -58,13 +59,14 @@ async def provide_filter(
         cluster=cluster or None,
         namespace=namespace or None,
         uid=uid or None,
+        uid_prefix=_word(uid_prefix),
         name=name or None,
         display_name=display_name or None,
         search=parameters.containing(search),
-        engine=engine or None,
+        engine=_word(engine),
         states=parameters.choices_from("state", states, RUN_STATES),
-        reason=reason or None,
-        cause=(cause or "").strip().lower() or None,
+        reason=_word(reason),
+        cause=_word(cause),
         labels=labels,
         label_keys=label_keys,
         engine_run_id=engine_run_id or None,
@@ -80,6 +82,11 @@ async def provide_filter(
         node=node or None,
         image=parameters.image_pattern(image),
     )
+
+
+def _word(text: str | None) -> str | None:
+    """One of the record's own words, also as the page spells it: `Out of memory`."""
+    return "_".join((text or "").lower().split()) or None
 
 
 FILTERED = {"wanted": Provide(provide_filter)}

@@ -1,7 +1,12 @@
 // The address bar holds all that the page shows, so every view has a link and Back works.
 // It uses only the query, so the page also works under a path prefix.
 
+// Browsers refuse a history that is rewritten at every step of a scroll.
+const SCROLL_PAUSE = 200;
+
 let onChange;
+let keptPlace;
+let noting;
 
 export const current = () => Object.fromEntries(new URLSearchParams(location.search));
 
@@ -24,21 +29,44 @@ export function go(link, gesture = null) {
     history.replaceState({ scroll: scrollY }, "");
     history.pushState({ gesture }, "", url);
   }
+  arrive();
+}
+
+function arrive() {
+  clearTimeout(noting);
+  keptPlace = history.state?.scroll;
   onChange();
 }
 
-/** A view calls this once it has its content, which is too late for the browser's own attempt. */
-export function restoreScroll() {
-  if (history.state?.scroll) scrollTo(0, history.state.scroll);
+function notePlace() {
+  history.replaceState({ ...history.state, scroll: scrollY }, "");
 }
 
+/**
+ * After Back or a reload, returns to where the reader was, and says whether it did. A view calls
+ * this as its content first comes, which is too late for the browser's own attempt.
+ */
+export function restoreScroll() {
+  if (keptPlace === undefined) return false;
+  scrollTo(0, keptPlace);
+  return true;
+}
+
+/** Calls `listener` now, and whenever the address changes. */
 export function followAddress(listener) {
   onChange = listener;
-  addEventListener("popstate", listener);
+  history.scrollRestoration = "manual";
+  addEventListener("popstate", arrive);
+  addEventListener("beforeunload", notePlace);
+  addEventListener("scroll", () => {
+    clearTimeout(noting);
+    noting = setTimeout(notePlace, SCROLL_PAUSE);
+  });
   document.addEventListener("click", (event) => {
     const link = event.target.closest("a[href^='?']");
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
     go(link.getAttribute("href"));
   });
+  arrive();
 }

@@ -43,8 +43,8 @@ export async function request(path, parameters, signal, headers = {}) {
   throw new Problem(response.status, detail);
 }
 
-export async function get(path, parameters, signal) {
-  const limited = AbortSignal.any([signal, AbortSignal.timeout(PATIENCE)]);
+export async function get(path, parameters, signal, patience = PATIENCE) {
+  const limited = AbortSignal.any([signal, AbortSignal.timeout(patience)]);
   const body = await (await request(path, parameters, limited)).json().catch(noAnswer);
   signal.throwIfAborted();
   return body;

@@ -33,19 +33,36 @@ export function el(selector, ...content) {
  */
 export function show(parent, ...content) {
   const keyOf = (node, index) => `${node.nodeName} ${node.dataset?.key ?? index}`;
-  const present = new Map([...parent.childNodes].map((node, index) => [keyOf(node, index), node]));
+  const before = [...parent.childNodes];
+  const present = new Map(before.map((node, index) => [keyOf(node, index), node]));
   const wanted = nodesOf(content).map((node, index) => {
     const key = keyOf(node, index);
     const kept = present.get(key);
     present.delete(key);
     return kept ? update(kept, node) : node;
   });
+  const focused = document.activeElement;
+  const focusedPlace = before.findIndex((node) => node.contains(focused));
   const staying = new Set(wanted);
-  for (const node of [...parent.childNodes]) if (!staying.has(node)) node.remove();
+  for (const node of before) if (!staying.has(node)) node.remove();
   wanted.forEach((node, index) => {
     const occupant = parent.childNodes[index] ?? null;
     if (occupant !== node) parent.insertBefore(node, occupant);
   });
+  if (focusedPlace >= 0 && focused !== document.activeElement) {
+    focusNear(focused.isConnected ? focused : (wanted[focusedPlace] ?? wanted.at(-1) ?? parent));
+  }
+}
+
+/** Focuses the node, or what can be used in it or nearest around it. The page does not move. */
+function focusNear(node) {
+  for (let around = node; around; around = around.parentElement) {
+    if (!(around instanceof Element)) continue;
+    for (const candidate of [around, ...around.querySelectorAll("a, button, summary, input")]) {
+      candidate.focus({ preventScroll: true });
+      if (document.activeElement === candidate) return;
+    }
+  }
 }
 
 function update(node, model) {

@@ -1,13 +1,14 @@
 // The run list's filters. Each field is a parameter of the address, named as in the API.
 
-import { go, linkWith } from "./address.js";
+import { current, go, linkWith } from "./address.js";
 import { el, show } from "./dom.js";
+import { TIMES, understood } from "./times.js";
 
 const TYPING_PAUSE = 250;
 const FIELDS = {
   namespace: ["Namespace", "any"],
   cause: ["Cause", "any"],
-  since: ["Created since", "2h, yesterday"],
+  since: ["Created since", "2h, today, 09:00"],
 };
 const MORE_FIELDS = {
   cluster: ["Cluster", "any"],
@@ -18,9 +19,9 @@ const MORE_FIELDS = {
   image: ["Image", "name, tag or digest"],
   reason: ["Reason", "any"],
   schedule: ["Schedule", "its name"],
-  until: ["Created before", "1d, 14:00 (UTC)"],
-  active_since: ["Active since", "tuesday (UTC)"],
-  active_until: ["Active before", "wednesday (UTC)"],
+  until: ["Created before", "1d, 14:00"],
+  active_since: ["Active since", "tuesday"],
+  active_until: ["Active before", "wednesday"],
   name: ["Exact name", ""],
   owner: ["Owner's uid", ""],
   engine_run_id: ["Engine's run id", ""],
@@ -34,11 +35,17 @@ export const FILTERS = ["search", "state", ...Object.keys(FIELDS), ...FOLDED];
 function field([name, [label, placeholder]]) {
   const list = SUGGESTED.includes(name) && `known-${name}`;
   const input = el("input", { name, placeholder, list, autocomplete: "off", spellcheck: "false" });
-  return el("label", label, input, list && el("datalist", { id: list }));
+  return el(
+    "div.field",
+    el("label", label, input),
+    list && el("datalist", { id: list }),
+    TIMES.includes(name) && understood(name),
+  );
 }
 
-export function filterForm(signal) {
-  const placeholder = "Part of a name, a uid or the engine's run id";
+/** `onDown` hears when the reader steps from the search box to its results. */
+export function filterForm(signal, onDown) {
+  const placeholder = "Part of a name, the start of a uid, or the engine's run id";
   const search = el("input", { type: "search", name: "search", placeholder, autocomplete: "off" });
   const options = Object.entries(DELETED).map(([value, text]) => new Option(text, value));
   const more = el(
@@ -61,12 +68,18 @@ export function filterForm(signal) {
 
   function apply({ name, value }) {
     clearTimeout(typing);
-    if (!signal.aborted)
+    if (!signal.aborted && value.trim() !== (current()[name] ?? ""))
       go(linkWith({ [name]: value.trim(), cursor: null }), name === "search" && name);
   }
   search.addEventListener("input", () => {
     clearTimeout(typing);
     typing = setTimeout(apply, TYPING_PAUSE, search);
+  });
+  search.addEventListener("keydown", (event) => {
+    if (event.key !== "ArrowDown") return;
+    event.preventDefault();
+    apply(search);
+    onDown();
   });
   form.addEventListener("change", (event) => apply(event.target));
 

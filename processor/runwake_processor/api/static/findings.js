@@ -3,30 +3,35 @@
 import { runLink } from "./address.js";
 import { el } from "./dom.js";
 import { ago, counted, number, words } from "./format.js";
-import { moment, warning } from "./parts.js";
+import { inLocalTime, moment, warning } from "./parts.js";
 
 const IN_VIEW = 3;
 
-/** `inRun` is the uid of the run on show: its name is left out, and remedies are open.
- * `more` says that the list was cut. */
-export function findingsPanel(findings, { inRun = null, more = false } = {}) {
-  if (!findings.length) return null;
-  const items = findings.map((finding) => item(finding, inRun));
+/**
+ * `findings` are some of `total`, and `onward` is the way to the rest. `aside` follows the heading.
+ * `inRun` is the uid of the run on show: its name is left out, and remedies are open.
+ */
+export function findingsPanel(findings, total, { inRun, severalClusters, aside, onward }) {
+  if (!findings.length && !aside) return null;
+  const items = findings.map((finding) => item(finding, inRun, severalClusters));
   const folded = items.splice(IN_VIEW);
   return el(
     "section.card.findings",
     { "aria-label": "Findings", "data-key": "findings" },
-    el("h2", more ? `The first ${findings.length} findings` : counted(findings.length, "finding")),
-    el("ul", items),
+    el("header", el("h2", counted(total, "finding")), aside),
+    items.length > 0 && el("ul", items),
     folded.length > 0 &&
-      el("details.rest", el("summary", `${number(folded.length)} more`), el("ul", folded)),
+      el("details.rest", el("summary", `${number(total - IN_VIEW)} more`), el("ul", folded)),
+    onward,
   );
 }
 
-function item(finding, inRun) {
+function item(finding, inRun, severalClusters) {
   const { cluster, run_name: runName, task_id: taskId } = finding;
   const href = runLink(finding.run_uid, cluster, taskId);
   const maker = finding.evidence.made_by;
+  const place =
+    !inRun && [severalClusters && cluster, finding.namespace].filter(Boolean).join(" / ");
   const remedy = withCommands(finding.remedy);
   return el(
     "li",
@@ -34,8 +39,10 @@ function item(finding, inRun) {
     el(
       "p.what",
       warning(words(finding.kind)),
+      place && el("span.faint", `${place} / `),
       inRun !== finding.run_uid && runName && [el("a.subject", { href }, runName), ": "],
-      `${finding.summary} `,
+      inLocalTime(finding.summary),
+      " ",
       el("span.faint", moment(finding.since, ago(finding.since))),
       inRun && taskId && [" · ", el("a", { href }, "Show the task")],
       inRun &&

@@ -30,16 +30,22 @@ export function span(milliseconds, units = 2) {
 
 export const ago = (time) => `${span(Date.now() - instant(time), 1)} ago`;
 
+const dayOf = (date) => `${date.getFullYear()}-${two(date.getMonth() + 1)}-${two(date.getDate())}`;
+const timeOf = (date) => [date.getHours(), date.getMinutes(), date.getSeconds()].map(two).join(":");
+
 /** The date is left out if it is today's. */
 export function clock(time) {
   const date = new Date(time);
-  const ofDay = [date.getHours(), date.getMinutes(), date.getSeconds()].map(two).join(":");
-  if (date.toDateString() === new Date().toDateString()) return ofDay;
-  return `${date.getFullYear()}-${two(date.getMonth() + 1)}-${two(date.getDate())} ${ofDay}`;
+  return dayOf(date) === dayOf(new Date()) ? timeOf(date) : `${dayOf(date)} ${timeOf(date)}`;
 }
 
-export function zone() {
-  const parts = new Intl.DateTimeFormat("en", { timeZoneName: "short" }).formatToParts();
+export function fullTime(time) {
+  const date = new Date(time);
+  return `${dayOf(date)} ${timeOf(date)} ${zone(date)}`;
+}
+
+export function zone(date = new Date()) {
+  const parts = new Intl.DateTimeFormat("en", { timeZoneName: "short" }).formatToParts(date);
   return parts.find((part) => part.type === "timeZoneName").value;
 }
 

@@ -8,7 +8,7 @@ export function onKey(event) {
   const place = stops.indexOf(event.target);
   let next;
   if (event.key === "/" && !event.target.matches("input, select")) next = stops[0];
-  else if (place >= 0) next = stops[place + STEPS[event.key]];
+  else if (place >= 0 && !event.defaultPrevented) next = stops[place + STEPS[event.key]];
   if (!next) return;
   event.preventDefault();
   next.focus();

@@ -41,6 +41,14 @@ export function moment(time, text) {
   return el("time", { datetime: exact, title: exact }, text ?? clock(time));
 }
 
+/** A sentence of the processor's, which words its times in UTC. */
+export function inLocalTime(sentence) {
+  return sentence.split(/(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC)/).map((part, index) => {
+    const time = index % 2 && Date.parse(part.replace(" UTC", "Z").replace(" ", "T"));
+    return time ? moment(time) : part;
+  });
+}
+
 export const runAnchor = (run) => el("a", { href: runLink(run.uid, run.cluster) }, run.name);
 
 export const quoted = (message) => message && el("pre.message", message);
@@ -76,3 +84,7 @@ export const lines = (texts) => texts.length > 0 && texts.map((text) => el("div"
 /** The processor's link templates allow only http and https. */
 export const outsideLinks = (links) =>
   lines(links.map(({ name, url }) => el("a", { href: url, rel: "noreferrer" }, `${name} ↗`)));
+
+/** It stays focusable when it can't be used, so that the keyboard keeps its place. */
+export const pageButton = (name, text, usable) =>
+  el("button", { name, "aria-disabled": !usable && "true" }, text);

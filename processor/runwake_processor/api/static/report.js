@@ -4,10 +4,11 @@ import { go, linkTo, linkWith } from "./address.js";
 import { get } from "./api.js";
 import { el, show } from "./dom.js";
 import { instant } from "./format.js";
+import { watchFreshness } from "./freshness.js";
 import { loading, notice, problemNotice } from "./parts.js";
 import { durationChart, outcomeChart } from "./report_charts.js";
 import { failingNodes, groups, slowerSteps, waste } from "./report_tables.js";
-import { reportObservations } from "./status.js";
+import { TIMES, readTimes, understood } from "./times.js";
 
 const HOURLY_UP_TO = 3 * 86_400_000;
 const MOST_ITEMS = 10_000;
@@ -21,6 +22,7 @@ const FIELDS = {
 };
 const GROUPINGS = ["namespace", "pipeline", "cluster", "cause", "label:team", "task", "node"];
 const FILTERS = ["cluster", "namespace", "pipeline", "label", "engine"];
+export const REPORT_PARAMETERS = [...Object.keys(FIELDS), ...FILTERS];
 const PANELS = {
   outcomes: "Outcomes",
   durations: "Durations",
@@ -46,13 +48,19 @@ export function openReport(main, signal) {
     showing?.abort();
     showing = new AbortController();
     for (const input of form.elements) input.value = parameters[input.name] ?? "";
-    load(parameters, places, doubts, AbortSignal.any([signal, showing.signal]));
+    const shown = AbortSignal.any([signal, showing.signal]);
+    watchFreshness({ cluster: parameters.cluster, namespace: parameters.namespace }, shown);
+    load(parameters, form, places, doubts, shown);
   };
 }
 
 function reportForm() {
   const fields = Object.entries(FIELDS).map(([name, [label, placeholder]]) =>
-    el("label", label, el("input", { name, placeholder, list: name === "by" && "groupings" })),
+    el(
+      "div.field",
+      el("label", label, el("input", { name, placeholder, list: name === "by" && "groupings" })),
+      TIMES.includes(name) && understood(name),
+    ),
   );
   const choices = GROUPINGS.map((value) => el("option", { value }));
   const form = el(
@@ -66,9 +74,9 @@ function reportForm() {
   return form;
 }
 
-async function load(parameters, places, doubts, signal) {
+async function load(parameters, form, places, doubts, signal) {
   const filter = Object.fromEntries(FILTERS.map((name) => [name, parameters[name]]));
-  let period = { since: parameters.since, until: parameters.until };
+  let period = null;
   show(doubts);
   for (const place of Object.values(places)) show(place, loading("the report"));
 
@@ -86,6 +94,11 @@ async function load(parameters, places, doubts, signal) {
 
   async function fill(by, drawings) {
     try {
+      period ??= await readTimes(
+        { since: parameters.since, until: parameters.until },
+        form,
+        signal,
+      );
       const report = await get("report", { ...filter, ...period, by, limit: MOST_ITEMS }, signal);
       // Every later panel covers exactly the same time.
       period = { since: report.since, until: report.until };
@@ -108,7 +121,6 @@ async function load(parameters, places, doubts, signal) {
       if (name !== "groups" && !signal.aborted) show(place);
     return;
   }
-  reportObservations(first.observations);
   show(doubts, incomplete(first.incomplete));
   const hourly = instant(first.until) - instant(first.since) <= HOURLY_UP_TO;
   // One at a time, the quickest first, so that one page never takes the whole database.

@@ -3,7 +3,17 @@
 import { linkTo, runLink } from "./address.js";
 import { el } from "./dom.js";
 import { hourLines, joined, reasonOf, runDuration, span } from "./format.js";
-import { badge, facts, lines, mark, moment, outsideLinks, quoted, runAnchor } from "./parts.js";
+import {
+  badge,
+  facts,
+  inLocalTime,
+  lines,
+  mark,
+  moment,
+  outsideLinks,
+  quoted,
+  runAnchor,
+} from "./parts.js";
 import { runTable } from "./run_table.js";
 
 const LINKS_IN_VIEW = 8;
@@ -19,10 +29,14 @@ export function title(run) {
       el("a", { href: linkTo({ cluster }) }, cluster),
       " / ",
       el("a", { href: linkTo({ cluster, namespace }) }, namespace),
-      ` · ${joined(`${run.engine} ${run.kind}`, run.display_name !== run.name && run.display_name)}`,
+      ` · ${joined(kindOf(run), run.display_name !== run.name && run.display_name)}`,
     ),
   ];
 }
+
+/** The engine is left out where the kind says it, as "Job" and "SparkApplication" do. */
+const kindOf = ({ engine, kind }) =>
+  kind.toLowerCase().startsWith(engine) ? kind : `${engine} ${kind}`;
 
 export function causePanel({ cause, state, uid, cluster }) {
   const href = runLink(cause.run_uid, cluster, cause.task_id);
@@ -33,7 +47,7 @@ export function causePanel({ cause, state, uid, cluster }) {
     { "aria-label": "Cause", "data-state": cause.kind === "blocked" ? "blocked" : state },
     el("p.summary", { "aria-live": "polite" }, cause.summary),
     quoted(cause.message),
-    cause.notes.map((note) => el("p.faint", note)),
+    cause.notes.map((note) => el("p.faint", inLocalTime(note))),
     link && el("p", el("a", { href }, `Show ${link}`)),
   );
 }
@@ -96,13 +110,13 @@ function actsPanel(acts) {
 
 const lateEnd = (time) => (time ? ["seen late, at ", moment(time)] : "unknown");
 
-export function childrenPanel({ children, findings, cluster, uid }) {
+export function childrenPanel({ children, children_findings: kinds, cluster, uid }) {
   if (!children.length) return null;
   return el(
     "section.card.children",
     { "aria-label": "Child runs", "data-key": "children" },
     el("h2", "Child runs"),
-    runTable(children.slice(0, CHILDREN_IN_VIEW).reverse(), findings, false),
+    runTable(children.slice(0, CHILDREN_IN_VIEW).reverse(), kinds, false),
     children.length > CHILDREN_IN_VIEW &&
       el("a", { href: linkTo({ cluster, owner: uid }) }, "List them all"),
   );
@@ -116,6 +130,7 @@ function owner({ owner: reference, schedule, parent, cluster }) {
   const condition = schedule.deleted_at ? "deleted" : schedule.enabled === false && "switched off";
   return {
     Schedule: [itsRuns, " ", condition && mark(condition), el("div.faint", schedule.schedule)],
+    "Next firing": moment(schedule.next_firing_at),
   };
 }
 

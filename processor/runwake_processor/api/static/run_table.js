@@ -7,13 +7,10 @@ import { badge, mark, moment, runAnchor, table, warning } from "./parts.js";
 const HEADINGS = ["State", "Run", "Why", "Tasks", "Created", "Duration"];
 const DONE_FIRST = "succeeded skipped failed terminated untracked running pending".split(" ");
 
-export function runTable(runs, findings, severalClusters) {
-  const rows = runs.map((run) => {
-    const kinds = findings
-      .filter((finding) => [finding.run_uid, finding.top_run_uid].includes(run.uid))
-      .map(({ kind }) => kind);
-    return row(run, [...new Set(kinds)], severalClusters);
-  });
+/** `kinds` has the kinds of finding of each run that has any, by uid. */
+export function runTable(runs, kinds, severalClusters) {
+  const kindsOf = new Map(Object.entries(kinds));
+  const rows = runs.map((run) => row(run, kindsOf.get(run.uid) ?? [], severalClusters));
   return table("table.runs", HEADINGS, rows);
 }
 

@@ -1,48 +1,74 @@
-// Says when the page can't be trusted to be current: a lost processor, or a stale cluster.
+// Says whether the page can be trusted. It is "Live" only while everything is known to be current.
 
 import { el, show } from "./dom.js";
 import { ago, clock } from "./format.js";
 
-const CONNECTION = { connecting: "○ Connecting", live: "● Live", reconnecting: "○ Reconnecting" };
+const INDICATORS = {
+  connecting: "○ Connecting",
+  live: "● Live",
+  reconnecting: "○ Reconnecting",
+  behind: "▲ Not up to date",
+};
 
 const troubles = new Map();
-let staleClusters = [];
+let stream = null;
+let record = null;
+let mistake = null;
 
-export function showConnection(state) {
-  const indicator = document.getElementById("connection");
-  indicator.className = state ?? "";
-  show(indicator, CONNECTION[state]);
+export function reportStream(state) {
+  stream = state;
+  draw();
 }
 
 /** A null problem ends the trouble that `source` had. */
 export function reportTrouble(source, problem) {
   if (problem) troubles.set(source, problem);
   else if (!troubles.delete(source)) return;
-  showBanners();
+  draw();
 }
 
-export function reportObservations(observations) {
-  staleClusters = observations.filter((observation) => observation.stale);
-  showBanners();
+/** Takes the API's status, or null while it is not known. */
+export function reportRecord(status) {
+  record = status;
+  draw();
+}
+
+export function reportMistake(sentence) {
+  mistake = sentence;
+  draw();
 }
 
 export function clearStatus() {
   troubles.clear();
-  showConnection(null);
-  reportObservations([]);
+  [stream, record, mistake] = [null, null, null];
+  draw();
 }
 
-function showBanners() {
+function draw() {
   const [trouble] = troubles.values();
+  const cause = trouble?.message ?? record?.problem;
+  // What holds up every cluster is said once.
+  const stale = record?.problem ? [] : (record?.observations.filter((seen) => seen.stale) ?? []);
   show(
     document.getElementById("banners"),
-    trouble && outage(trouble),
-    staleClusters.map(staleness),
+    cause && outage(cause),
+    stale.map(staleness),
+    mistake && el("p.banner.stale", mistake),
   );
+  const state = cause || stale.length ? "behind" : stream === "live" ? ofRecord() : stream;
+  const indicator = document.getElementById("connection");
+  indicator.className = state ?? "";
+  show(indicator, INDICATORS[state]);
 }
 
-function outage({ message }) {
-  const advice = `: ${message}. What you see may be out of date. The page keeps trying.`;
+/** With no cluster in sight, there is nothing to be live with. */
+function ofRecord() {
+  if (!record) return "connecting";
+  return record.observations.some((seen) => !seen.retired) ? "live" : null;
+}
+
+function outage(cause) {
+  const advice = `: ${cause}. What you see may be out of date. The page keeps trying.`;
   return el("p.banner.outage", el("strong", "Not up to date"), advice);
 }
 

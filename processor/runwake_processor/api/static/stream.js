@@ -3,7 +3,7 @@
 
 import { Problem, noAnswer, request } from "./api.js";
 import { sleep } from "./pacing.js";
-import { reportTrouble, showConnection } from "./status.js";
+import { reportStream, reportTrouble } from "./status.js";
 
 const RECONNECT = 2000;
 // The server sends something every 15 seconds.
@@ -28,14 +28,14 @@ export function follow(filter, { signal, onLoad, onChange }) {
 async function keepConnected(filter, signal, onLoad, onChange) {
   const impatience = setTimeout(() => signal.aborted || onLoad(), LONGEST_WAIT);
   let lastId = null;
-  showConnection("connecting");
+  reportStream("connecting");
   while (!signal.aborted) {
     try {
       for await (const { event, id, data } of events(filter, lastId, signal)) {
         if (signal.aborted) break;
         if (event === "ready") {
           clearTimeout(impatience);
-          showConnection("live");
+          reportStream("live");
           reportTrouble(follow, null);
         }
         if (event === "change") onChange(JSON.parse(data));
@@ -48,7 +48,7 @@ async function keepConnected(filter, signal, onLoad, onChange) {
       if (error.passing) reportTrouble(follow, error);
       else lastId = null;
     }
-    if (!signal.aborted) showConnection("reconnecting");
+    if (!signal.aborted) reportStream("reconnecting");
     await sleep(RECONNECT, signal);
   }
 }

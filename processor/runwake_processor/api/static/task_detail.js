@@ -9,6 +9,7 @@ import {
   lines,
   mark,
   moment,
+  notice,
   outsideLinks,
   quoted,
   table,
@@ -47,6 +48,9 @@ export function taskPanel(task) {
       Blocked:
         blocked && joined(blockage(blocked), blocked.since && `since ${clock(blocked.since)}`),
       Reason: reasonOf(task),
+      Started: moment(task.started_at),
+      Ended: moment(task.finished_at),
+      "Was blocked": lines((task.past_blocks ?? []).map(pastBlock)),
       "Engine later said": task.disagreement,
       "Engine's phase": task.phase,
       "Compiled name": task.compiled_name,
@@ -59,6 +63,17 @@ export function taskPanel(task) {
   );
 }
 
+const pastBlock = (block) => `${blockage(block)}, ${clock(block.since)} to ${clock(block.until)}`;
+
+export function noSuchTask(id) {
+  const back = el("a", { href: linkWith({ task: null }) }, "Show the whole run");
+  return el(
+    "section.card.task",
+    { "aria-label": "Chosen task", "data-key": "task" },
+    notice("No such task", `This run has no task with the id “${id}”. `, back),
+  );
+}
+
 export function unclaimedPanel(pods) {
   if (!pods.length) return null;
   const summary = el("summary", `Pods that belong to no task (${pods.length})`);
@@ -66,14 +81,17 @@ export function unclaimedPanel(pods) {
 }
 
 function podTable(pods) {
-  const headings = ["Pod", "State", "Why", "Started", "Duration"];
+  const headings = ["Pod", "State", "Why", "Started", "Ended", "Duration"];
   return el("div.wide-table", table("table.pods", headings, pods.slice(-MOST_PODS).map(podRow)));
 }
+
+const image = (name) => el("span", { title: name }, name.replace(/(@sha256:\w{12})\w+$/, "$1…"));
 
 function podRow(pod) {
   const why = joined(
     pod.blocked ? `blocked: ${blockage(pod.blocked)}` : reasonOf(pod),
-    pod.exit_code && `exit code ${pod.exit_code}`,
+    pod.last_block && `had been blocked: ${blockage(pod.last_block)}`,
+    pod.exit_code !== null && `exit code ${pod.exit_code}`,
     pod.container && `in ${pod.container}`,
     pod.restarts && `restarts: ${pod.restarts}`,
     pod.crash && `${pod.crash.container} crashed: ${words(pod.crash.reason)}`,
@@ -82,6 +100,7 @@ function podRow(pod) {
     pod.attempt && `attempt ${pod.attempt}`,
     pod.node,
     ...pod.claims.map((claim) => `claim ${claim}`),
+    pod.deleted_at && `pod removed at ${clock(pod.deleted_at)}`,
   );
   return el(
     "tr",
@@ -90,7 +109,7 @@ function podRow(pod) {
       "td",
       el("code", pod.name),
       el("div.faint", place),
-      el("div.faint", lines(pod.images ?? [])),
+      el("div.faint", lines((pod.images ?? []).map(image))),
       outsideLinks(pod.links),
     ),
     el("td", badge(pod.state)),
@@ -99,12 +118,12 @@ function podRow(pod) {
       pod.repeat && warning("repeat"),
       pod.stand_in && mark("stand-in", "The guard kept this pod from running the task again"),
       pod.terminating_since && warning("terminating"),
-      pod.deleted_at && mark("pod gone"),
       why,
       el("div.faint", pod.message),
       quoted(pod.termination_message ?? pod.crash?.termination_message),
     ),
-    el("td", moment(pod.started_at)),
-    el("td.duration", duration(pod)),
+    el("td", { "data-label": "Started" }, moment(pod.started_at)),
+    el("td", { "data-label": "Ended" }, moment(pod.finished_at)),
+    el("td.duration", { "data-label": "Duration" }, duration(pod)),
   );
 }

@@ -6,6 +6,7 @@ import { el, show } from "./dom.js";
 import { counted, duration, joined, number, sum, words, zone, triesOf } from "./format.js";
 import { SIGNS, badge, chip, loading } from "./parts.js";
 import { marksOf } from "./task_detail.js";
+import { taskName } from "./task_names.js";
 
 const SPARE_ROWS = 4;
 const ROWS_IN_VIEW = 13;
@@ -89,6 +90,7 @@ export class Timeline {
     this.axis = new Axis(run, all);
     const gaps = blindSpots(run, this.axis);
     if (this.#search.value !== find) this.#search.value = find;
+    this.element.classList.toggle("chosen", Boolean(parameters.task));
     this.#list.hidden = !this.#listed.length;
     this.#rows.style.setProperty("--count", this.#listed.length);
     show(this.#chips, all.length > 0 && kindChips(named, kind));
@@ -105,6 +107,16 @@ export class Timeline {
     );
     this.#reveal(tasks.complete);
     this.#drawRows();
+  }
+
+  focus() {
+    this.#list.focus();
+  }
+
+  /** The chosen row, and as much of its panel as fits below it. */
+  bringIntoView(panel) {
+    panel?.scrollIntoView({ block: "nearest" });
+    this.#rows.querySelector("[aria-selected=true]")?.scrollIntoView({ block: "nearest" });
   }
 
   #progress(run, { complete, ordered }) {
@@ -163,16 +175,7 @@ export class Timeline {
       "div.lane",
       attributes,
       badge(task.state),
-      el(
-        "div.label",
-        el(
-          "span.name",
-          { title: joined(task.name, task.group) },
-          task.name,
-          el("span.faint", task.group && ` ${task.group}`),
-        ),
-        marksOf(task),
-      ),
+      el("div.label", taskName(task, this.inView), marksOf(task)),
       el("div.track", barsOf(task, this.axis)),
       el("span.duration", task.cached ? "" : duration(task)),
     );

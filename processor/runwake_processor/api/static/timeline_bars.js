@@ -17,7 +17,8 @@ export class Axis {
     );
     this.end = instant(run.finished_at) ?? (isLive(run) ? Date.now() : instant(run.updated_at));
     for (const task of tasks) {
-      for (const part of [task, task.attempts.at(-1) ?? task]) {
+      const last = task.attempts.at(-1);
+      for (const part of last ? [task, asDrawn(last, task)] : [task]) {
         this.end = Math.max(
           this.end,
           part.state === "running" ? Date.now() : instant(part.finished_at),
@@ -50,9 +51,26 @@ export class Axis {
   }
 }
 
+/** A pod may outlive its task, as one that is being deleted does. Its work ended with the task. */
+function asDrawn(pod, task) {
+  if (!isLive(pod) || isLive(task) || pod.repeat || task.provisional) return pod;
+  return { ...pod, state: task.state, finished_at: task.finished_at };
+}
+
 export function barsOf(task, axis) {
+  const blocks = (task.past_blocks ?? []).map((block) =>
+    axis.stretch("i.bar.blocked", instant(block.since), instant(block.until), {
+      title: `blocked: ${blockage(block)}`,
+    }),
+  );
+  return [workBars(task, axis), blocks];
+}
+
+function workBars(task, axis) {
   if (task.attempts.length)
-    return task.attempts.slice(-MOST_ATTEMPTS).map((pod) => attemptBars(pod, task, axis));
+    return task.attempts
+      .slice(-MOST_ATTEMPTS)
+      .map((pod) => attemptBars(asDrawn(pod, task), task, axis));
   const from = instant(task.started_at ?? task.finished_at);
   if (from === null) return null;
   return axis.stretch(
@@ -69,7 +87,9 @@ export function barsOf(task, axis) {
 function attemptBars(pod, task, axis) {
   const end = instant(pod.finished_at ?? pod.deleted_at) ?? axis.end;
   const started = instant(pod.started_at);
-  const blocked = pod.blocked && `blocked: ${blockage(pod.blocked)}`;
+  // History lacks the block of a pod that had ended before runwake first looked.
+  const block = pod.blocked ?? (!started && !task.past_blocks?.length && pod.last_block);
+  const blocked = block && `blocked: ${blockage(block)}`;
   const title = joined(pod.name, pod.repeat && "repeat", pod.state, reasonOf(pod), blocked);
   const provisional = task.provisional && pod === task.attempts.at(-1);
   const look = {
@@ -81,7 +101,7 @@ function attemptBars(pod, task, axis) {
     axis.stretch("i.wait", instant(pod.created_at), started ?? end, { title }),
     (started || !isLive(pod)) && axis.stretch("i.bar", started ?? end, end, look),
     blocked &&
-      axis.stretch("i.bar.blocked", instant(pod.blocked.since ?? pod.created_at), end, { title }),
+      axis.stretch("i.bar.blocked", instant(block.since ?? pod.created_at), end, { title }),
   ];
 }
 
