@@ -1,7 +1,9 @@
 """A stock Firefox that can reach only loopback. Playwright needs commands that the ESR lacks."""
 
+import os
 import socket
 from contextlib import contextmanager
+from unittest.mock import patch
 
 from selenium.webdriver import Firefox, FirefoxOptions, FirefoxService
 
@@ -19,7 +21,6 @@ def firefox():
     options = FirefoxOptions()
     options.binary_location = str(program)
     options.add_argument("--headless")
-    options.ignore_local_proxy_environment_variables()
     # Given a driver, Selenium downloads nothing. With this variable, Firefox would sooner crash
     # than connect to another machine.
     env |= {"MOZ_DISABLE_NONLOCAL_CONNECTIONS": "1"}
@@ -36,5 +37,5 @@ def firefox():
             "network.proxy.allow_bypass": False,
         }.items():
             options.set_preference(name, value)
-        with Firefox(options, service) as browser:
+        with patch.dict(os.environ, no_proxy="*"), Firefox(options, service) as browser:
             yield browser

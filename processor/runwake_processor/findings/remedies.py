@@ -28,10 +28,7 @@ HOLDUPS = {
     "kafka": "Restore Kafka, or the processor's connection to it; its log has the error.",
     "backlog": "Wait while runwake_processor_lag falls. If it does not, read the processor's log.",
 }
-SILENT_WATCHER = (
-    "Check that the cluster's watcher runs and is ready (/readyz), and that the processor keeps up "
-    "(runwake_processor_lag)."
-)
+SILENT_WATCHER = "Check that the cluster's watcher runs and is ready (/readyz)."
 FORBIDDEN_RESOURCES = "Let the watcher's service account get, list and watch {resources}."
 INCOMPLETE_RECORD = (
     "Wait: the watcher publishes every object again after a loss, and the record then heals. If "

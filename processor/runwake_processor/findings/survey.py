@@ -38,16 +38,21 @@ class Survey:
 
 
 async def survey(
-    record: Record, cluster: str | None = None, namespace: str | None = None
+    record: Record,
+    cluster: str | None = None,
+    namespace: str | None = None,
+    *,
+    patient: bool = False,
 ) -> Survey:
+    """A `patient` caller waits for the next survey if one is due."""
     # Callers share only if they may see exactly the same.
     surveyor = _surveyor(record.database, encode(record.visibility), cluster, namespace)
     asked_at = time.monotonic()
     if (last := surveyor.last) and last.is_large:
         age = asked_at - last.began
-        if age > max(LEAST_REST_SECONDS, REST_PER_SECOND_OF_WORK * last.seconds):
+        if is_due := age > max(LEAST_REST_SECONDS, REST_PER_SECOND_OF_WORK * last.seconds):
             surveyor.next(record, cluster, namespace)
-        if age < OLDEST_SECONDS:
+        if age < OLDEST_SECONDS and not (patient and is_due):
             return last
     while True:
         # Shielded, as a caller who gives up must not cancel it for the others.

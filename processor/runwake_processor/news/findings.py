@@ -15,7 +15,7 @@ from aiokafka import AIOKafkaProducer
 from msgspec.structs import replace
 
 from runwake_processor.findings import Finding, Inquiry
-from runwake_processor.findings.survey import survey
+from runwake_processor.findings.survey import Survey, survey
 from runwake_processor.query.errors import TooSlowError
 from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database
@@ -31,7 +31,7 @@ from runwake_schemas import HEADERS, FindingChange, FindingEvent, encode, record
 QUERIES = load_queries(__file__)
 PART = "findings"
 ROUND_SECONDS = 5
-TOO_SLOW_REST_SECONDS = 60
+REST_PER_SECOND_OF_WORK, LONGEST_REST_SECONDS = 20, 60
 
 
 async def publish_findings(kafka: Kafka, database: Database, leading: Callable[[], bool]) -> None:
@@ -54,17 +54,18 @@ class _Publisher:
         self._topic = findings_topic(kafka).name
         self._raised: dict[str, FindingChange] = {}
         self._differing: set[str] = set()
-        self._surveyed_at: datetime | None = None
 
     async def run(self, leading: Callable[[], bool]) -> None:
         await self._recall()
         while leading():
             try:
-                await self._send(await self._news())
+                latest = await survey(self._record, patient=True)
+                await self._send(await self._news(latest))
+                rest = min(REST_PER_SECOND_OF_WORK * latest.seconds, LONGEST_REST_SECONDS)
             except TooSlowError:
                 log.warning("the findings took too long to work out")
-                await asyncio.sleep(TOO_SLOW_REST_SECONDS)
-            await asyncio.sleep(ROUND_SECONDS)
+                rest = LONGEST_REST_SECONDS
+            await asyncio.sleep(max(ROUND_SECONDS, rest))
 
     async def _recall(self) -> None:
         kafka, decode = self._kafka, msgspec.json.Decoder(FindingEvent).decode
@@ -81,11 +82,7 @@ class _Publisher:
         else:
             self._raised.pop(change.finding_id, None)
 
-    async def _news(self) -> list[FindingChange]:
-        latest = await survey(self._record)
-        if latest.now == self._surveyed_at:
-            return []
-        self._surveyed_at = latest.now
+    async def _news(self, latest: Survey) -> list[FindingChange]:
         async with self._record.open() as reader:
             inquiry = Inquiry(reader, latest.reports, latest.now)
             found = {finding.id: finding for finding in latest.findings}

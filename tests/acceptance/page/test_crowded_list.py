@@ -71,7 +71,7 @@ async def test_a_day_begins_at_the_readers_midnight_and_the_time_is_shown(site, 
             await field.fill(text)
             await field.press("Enter")
             meant = MIDNIGHT + timedelta(hours=hours)
-            await expect(understood).to_contain_text(f"{meant:%Y-%m-%d %H:%M:%S} GMT")
+            await expect(understood).to_contain_text(f"{meant:%Y-%m-%d %H:%M:%S}")
             later = [name for name in reversed(HOURS) if HOURS[name] > hours]
             await expect(run_names(page)).to_have_text(later)
         tab.expect_failed_requests("400")

@@ -180,6 +180,7 @@ async def test_a_wrong_link_says_what_is_wrong(pipeline, new_run, visit):
             "?run=..": "is not a uid",
             "?cluster=west": "No cluster named west",
             "?namspace=ml": "“namspace”, which means nothing here",
+            "run/typo": "There is nothing at this address",
             "?view=reprot": "no view “reprot”",
             f"{link}&cluster=west": f"is in cluster {pipeline.cluster}, not in 'west'",
         }.items():

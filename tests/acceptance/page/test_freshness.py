@@ -97,7 +97,7 @@ async def test_the_page_says_that_the_processor_is_away_and_catches_up(fragile, 
         assert tab.loads == 1
 
 
-async def test_a_backlog_is_not_live_and_blames_no_watcher(fragile, cluster, visit):
+async def test_a_backlog_is_not_live(fragile, cluster, visit):
     async with visit(fragile) as (page, _):
         await expect(page.locator("#connection")).to_contain_text("Live")
         holder = await asyncpg.connect(fragile.database_url)

@@ -1,6 +1,6 @@
 """A live run's page: its timeline, its attempts and its history."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 from playwright.async_api import expect
@@ -62,17 +62,16 @@ async def test_a_repeat_and_a_provisional_outcome_are_marked(pipeline, new_run, 
 
 
 async def test_a_run_links_to_its_schedule_parent_and_children(pipeline, cluster, new_run, visit):
+    began = datetime.now(UTC)
     schedule = await Schedule.cron_workflow(cluster, pipeline.namespace, unique_name("nightly"))
     parent = await new_run(owner=schedule)
     child = await new_run(owner=parent)
     async with visit(pipeline, await link_to(pipeline, child)) as (page, _):
         await page.get_by_role("link", name=parent.name).click()
         await expect(region(page, "Child runs")).to_contain_text(child.name)
+        shown = await page.locator("dt:text('Next firing') + dd time").get_attribute("datetime")
         due = pipeline.get(f"/api/v1/runs/{parent.uid}")["schedule"]["next_firing_at"]
-        shown = page.locator("dt:text('Next firing') + dd time")
-        assert datetime.fromisoformat(await shown.get_attribute("datetime")) <= (
-            datetime.fromisoformat(due)
-        )
+        assert began < datetime.fromisoformat(shown) <= datetime.fromisoformat(due)
         await page.locator("a[href*=owner]", has_text=schedule.name).click()
         await expect(run_names(page)).to_have_text([parent.name])
 
@@ -123,6 +122,7 @@ async def test_the_newest_of_many_changes_are_one_step_away_and_live(pipeline, n
         last = history.locator("tbody tr").last
         await history.get_by_role("button", name="Show the newest").click()
         await expect(history).not_to_contain_text("Newer changes follow")
+        await expect(last).to_be_in_viewport()
         await run.set_node("latecomer", "Failed", message="the last word")
         await expect(last).to_contain_text("the last word")
         await history.get_by_role("button", name="Earlier").click()

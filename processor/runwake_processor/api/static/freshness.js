@@ -14,7 +14,9 @@ export function watchFreshness(place, signal, onStatus) {
     reportRecord(status);
     onStatus?.(status);
   }
-  const refresh = paced(load, { signal, rest: 500, every: EVERY });
+  // A refusal raises no banner, but what was known before no longer holds.
+  const onProblem = (problem) => problem.passing || reportRecord(null);
+  const refresh = paced(load, { signal, rest: 500, every: EVERY, onProblem });
   function onReturn() {
     if (document.hidden) return;
     reportRecord(null);

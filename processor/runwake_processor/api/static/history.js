@@ -29,6 +29,7 @@ export class History {
   #fromNewest = false;
   #cursors = [null];
   #next = null;
+  #pressed = null;
 
   constructor(uid, cluster, signal, onLoad) {
     this.fetchPage = (query) => get(runPath(uid, "/history"), { cluster, ...query }, signal);
@@ -40,7 +41,7 @@ export class History {
       } else if ((target.name === "earlier") !== this.#fromNewest) {
         if (this.#cursors.length > 1) this.#cursors.pop();
       } else if (this.#next) this.#cursors.push(this.#next);
-      this.#next = null;
+      [this.#next, this.#pressed] = [null, target.name];
       this.reload();
     });
   }
@@ -98,6 +99,9 @@ export class History {
           pageButton("newest", "Newest", later),
         ),
     );
+    const atEnd = ["earlier", "newest"].includes(this.#pressed);
+    if (this.#pressed) this.element.scrollIntoView({ block: atEnd ? "end" : "start" });
+    this.#pressed = null;
   }
 }
 

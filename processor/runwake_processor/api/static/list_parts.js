@@ -25,7 +25,8 @@ export const clearFilters = () => el("a", { href: linkTo({}) }, "Clear the filte
 export function nothing({ cluster, namespace }, filtered, status) {
   if (!status) return loading("runs");
   const wayOut = filtered && clearFilters();
-  if (!status.permitted) {
+  // A cluster in trouble may be why nothing can be seen, and has its banner.
+  if (!status.permitted && !status.observations.some((seen) => seen.stale)) {
     const title = namespace
       ? `You may not see the namespace ${namespace}`
       : `You may see no namespace${cluster ? ` of a cluster named ${cluster}` : ""}`;
