@@ -5,7 +5,6 @@ before and then reads it, so neither a restart nor a rebuilt database says anyth
 """
 
 import asyncio
-import time
 import uuid
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -15,7 +14,8 @@ import msgspec
 from aiokafka import AIOKafkaProducer
 from msgspec.structs import replace
 
-from runwake_processor.findings import Finding, Inquiry, find
+from runwake_processor.findings import Finding, Inquiry
+from runwake_processor.findings.survey import Survey, survey
 from runwake_processor.query.errors import TooSlowError
 from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database
@@ -31,7 +31,7 @@ from runwake_schemas import HEADERS, FindingChange, FindingEvent, encode, record
 QUERIES = load_queries(__file__)
 PART = "findings"
 ROUND_SECONDS = 5
-REST_PER_SECOND_OF_WORK = 20
+REST_PER_SECOND_OF_WORK, LONGEST_REST_SECONDS = 20, 60
 
 
 async def publish_findings(kafka: Kafka, database: Database, leading: Callable[[], bool]) -> None:
@@ -58,13 +58,14 @@ class _Publisher:
     async def run(self, leading: Callable[[], bool]) -> None:
         await self._recall()
         while leading():
-            began = time.monotonic()
             try:
-                await self._send(await self._news())
+                latest = await survey(self._record, patient=True)
+                await self._send(await self._news(latest))
+                rest = min(REST_PER_SECOND_OF_WORK * latest.seconds, LONGEST_REST_SECONDS)
             except TooSlowError:
                 log.warning("the findings took too long to work out")
-            rest = REST_PER_SECOND_OF_WORK * (time.monotonic() - began)
-            await asyncio.sleep(max(ROUND_SECONDS, min(rest, 60)))
+                rest = LONGEST_REST_SECONDS
+            await asyncio.sleep(max(ROUND_SECONDS, rest))
 
     async def _recall(self) -> None:
         kafka, decode = self._kafka, msgspec.json.Decoder(FindingEvent).decode
@@ -81,10 +82,10 @@ class _Publisher:
         else:
             self._raised.pop(change.finding_id, None)
 
-    async def _news(self) -> list[FindingChange]:
+    async def _news(self, latest: Survey) -> list[FindingChange]:
         async with self._record.open() as reader:
-            inquiry = await Inquiry.begin(reader)
-            found = {finding.id: finding for finding in await find(inquiry)}
+            inquiry = Inquiry(reader, latest.reports, latest.now)
+            found = {finding.id: finding for finding in latest.findings}
             gone = {
                 each.finding_id
                 for each in self._raised.values()
