@@ -11,6 +11,7 @@ from runwake_processor.api.server import serving
 from runwake_processor.explainer import PART as EXPLAINER
 from runwake_processor.explainer import Explainer
 from runwake_processor.ingest.consumer import PART, Ingestion
+from runwake_processor.ingest.log_watch import watch_log
 from runwake_processor.ingest.outbox_relay import Relay, leads
 from runwake_processor.news.findings import publish_findings
 from runwake_processor.news.outcomes import complete_changes
@@ -68,6 +69,7 @@ async def run_processor(settings: ProcessorSettings) -> None:
             await first_to_end(
                 http_failure(),
                 outlast_outages(PART, ingestion.run, readiness),
+                watch_log(kafka),
                 outlast_outages(EXPLAINER, explainer.run, readiness),
                 keep_pruning(kafka, database, settings.retention, readiness),
                 relay.run(lambda: ingestion.partitions),

@@ -88,7 +88,8 @@ def replica(pipeline, *args, **env):
         yield service
 
 
-@pytest.mark.parametrize("path", [path for path in GUARDED if path != "/changes"])
+# Two have tests of their own, and /time reads nothing.
+@pytest.mark.parametrize("path", sorted({*GUARDED} - {"/changes", "/findings/kinds", "/time"}))
 def test_a_tenant_sees_nothing_of_another_namespace_or_cluster(shared, path):
     assert set(re.findall(r"{(\w+)}", path)) <= {"uid"}, "teach this test the new parameter"
     aimed = {"cluster": shared.pipeline.cluster, "namespace": shared.other}
@@ -110,6 +111,17 @@ def test_a_tenant_sees_nothing_of_another_namespace_or_cluster(shared, path):
             full = shared.operator.get(path.format(uid=uid), params=params)
             telling += full.is_success and full.text != answer.text
     assert telling, "the operator sees no more than the tenant, so this route proves nothing"
+
+
+def test_a_tenant_learns_nothing_of_the_findings_of_anothers_run(shared):
+    foreign = shared.foreign_uids[0]
+
+    def marked(caller):
+        asked = {"runs": f"{shared.own},{foreign}"}
+        return set(caller.get("/findings/kinds", params=asked).json()["kinds"])
+
+    eventually(lambda: marked(shared.operator) == {shared.own, foreign})
+    assert marked(shared.tenant) == {shared.own}
 
 
 def test_a_tenant_sees_their_own(shared):

@@ -76,7 +76,8 @@ spec:
       # Ten minutes, for a migration.
       startupProbe: {httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}, periodSeconds: 2, failureThreshold: 300}
       livenessProbe: {httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}, timeoutSeconds: 5, failureThreshold: 6}
-      readinessProbe: {httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}, timeoutSeconds: 5, periodSeconds: 5}
+      {{- /* Without Kafka a processor's API must stay in its Service, to say that it is behind. */}}
+      readinessProbe: {httpGet: {path: {{ eq $command "processor" | ternary "/healthz" "/readyz" }}, port: http, scheme: {{ $scheme }}}, timeoutSeconds: 5, periodSeconds: 5}
       {{- end }}
       terminationMessagePolicy: FallbackToLogsOnError
       resources: {{ toJson $own.resources }}

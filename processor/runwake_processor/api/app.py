@@ -32,6 +32,7 @@ from runwake_processor.api.routes import (
     run_view,
     runs,
     schedules,
+    status,
     tasks,
     volumes,
 )
@@ -55,6 +56,7 @@ ROUTES: list[ControllerRouterHandler] = [
     *changes.ROUTES,
     *schedules.ROUTES,
     *clusters.ROUTES,
+    *status.ROUTES,
     *dead_letters.ROUTES,
 ]
 """Served under /api/v1. A handler may ask for `record`, `paging` and `links`."""

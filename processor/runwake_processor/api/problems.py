@@ -4,7 +4,7 @@ from http import HTTPStatus
 from typing import Any
 
 from litestar import Request, Response
-from litestar.exceptions import HTTPException
+from litestar.exceptions import HTTPException, NotFoundException
 from msgspec import Struct
 
 from runwake_processor.query.errors import AmbiguousError, NotFoundError, TooSlowError
@@ -14,6 +14,7 @@ from runwake_runtime.logs import log
 
 MEDIA_TYPE = "application/problem+json"
 LONGEST_DETAIL = 500
+NO_SUCH_PAGE = "There is nothing at this address. The runs are at /, and one run at /?run=UID.\n"
 STATUSES: dict[type, int] = {NotFoundError: 404, AmbiguousError: 409, TooSlowError: 503}
 
 
@@ -24,7 +25,9 @@ class Problem(Struct):
     detail: str
 
 
-def answer_problem(request: Request[Any, Any, Any], error: Exception) -> Response[Problem]:
+def answer_problem(request: Request[Any, Any, Any], error: Exception) -> Response[Problem | str]:
+    if isinstance(error, NotFoundException) and "text/html" in request.headers.get("accept", ""):
+        return Response(NO_SUCH_PAGE, status_code=404, media_type="text/plain")
     headers: dict[str, str] = {}
     if isinstance(error, HTTPException):
         status, detail, headers = error.status_code, error.detail, dict(error.headers or {})

@@ -32,7 +32,9 @@ class Visibility:
         return self.everything or self.clusters.get(cluster, {}) != {}
 
     def includes_any(self, cluster: str | None, namespace: str | None) -> bool:
-        """None stands for any."""
+        """None stands for any. A cluster that could not be asked might have said yes."""
+        if any(cluster in (None, each) for each in self.unanswered):
+            return True
         return self.everything or any(
             self.includes(each, namespace) if namespace else self.includes_part_of(each)
             for each in self.clusters
