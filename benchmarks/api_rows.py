@@ -93,7 +93,7 @@ FILTERS = {
 def measure(
     stack: Addresses | Stack, runs: int = 1_000_000, tasks: int | None = None
 ) -> list[dict[str, Any]]:
-    """A row for each request: `name`, median `ms`, `baseline_ms`, `allowed_ms`, `within`, `items`.
+    """A row for each request: `name`, its `samples`, their median `ms`, `allowed_ms` and more.
 
     `tasks` defaults to ten a run. The database is dropped afterwards.
     """
@@ -110,8 +110,9 @@ def time_requests(url: str, requests: dict[str, str]) -> list[dict[str, Any]]:
     rows = []
     with _server(url) as client:
         for name, path in requests.items():
-            baseline, _ = _median_ms(client, "/select-1")
-            ms, answer = _median_ms(client, path)
+            baseline = statistics.median(_milliseconds(client, "/select-1")[0])
+            samples, answer = _milliseconds(client, path)
+            ms = statistics.median(samples)
             allowed = (
                 ALLOWED_REPORT_MS
                 if "report:" in name
@@ -121,6 +122,7 @@ def time_requests(url: str, requests: dict[str, str]) -> list[dict[str, Any]]:
                 {
                     "name": name,
                     "ms": round(ms, 2),
+                    "samples": samples,
                     "baseline_ms": round(baseline, 2),
                     "ratio": round(ms / baseline, 1),
                     "allowed_ms": round(allowed),
@@ -173,7 +175,7 @@ async def load(url: str, runs: int, tasks: int) -> dict[str, str]:
         "large run: page of history": f"{large}/history",
         "large run: view at a time": f"{large}?at=0s",
         "unindexed: node": "/runs?node=node-7",
-        "unindexed: active on a day": "/runs?active_since=20d&active_until=19d",
+        "list: active on a day": "/runs?active_since=20d&active_until=19d",
         **{f"report: {by}": f"/report?since=31d&by={by}" for by in REPORTS},
         "report: half, beside the other half": "/report?since=15d",
         "attempts report: a day by node": "/report?since=1d&by=node",
@@ -193,13 +195,13 @@ def _uid(number: int) -> str:
     return str(uuid.UUID(hashlib.md5(str(number).encode()).hexdigest()))
 
 
-def _median_ms(client: httpx.Client, path: str) -> tuple[float, Any]:
+def _milliseconds(client: httpx.Client, path: str) -> tuple[list[float], Any]:
     times = []
     for _ in range(REPEATS):
         began = time.perf_counter()
         response = client.get(path).raise_for_status()
         times.append(1000 * (time.perf_counter() - began))
-    return statistics.median(times), response.json()
+    return times, response.json()
 
 
 @contextmanager

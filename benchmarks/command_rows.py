@@ -1,4 +1,4 @@
-"""What is built on the log: replay, audit, findings, the change feed, `churn` and the API."""
+"""What is built on the log: replay, the change feed, `churn` and the API."""
 
 import resource
 import time
@@ -10,26 +10,23 @@ from operator import itemgetter
 import orjson
 
 import runwake
-from benchmarks import api_rows
+from benchmarks import api_rows, ingesting
 from benchmarks.bench import Bench, timed_command
 from benchmarks.eventlog import fill_log, read_topic
 from benchmarks.histories import mixed_engines
-from benchmarks.ingesting import ingest, require_ends, seconds_to_catch_up
+from benchmarks.ingesting import ingest, require_ends, seconds_to_catch_up, seconds_to_send
 from benchmarks.programs import ReplayServer
 from benchmarks.results import Figure, require_equal
 from benchmarks.streams import Script, recorded_pods
 from runwake.local.blocking import run_blocking
-from runwake.local.client import read_url
 from runwake_processor.store.queries import load_queries
 from runwake_runtime.kafka.client import Kafka
-from tests.support.services import Metrics
 from tests.support.stack import fresh_database, query
-from tests.support.waiting import eventually
 
 SQL = load_queries(__file__)
 REPLAYED_EVENTS, FEED_EVENTS = 1_000_000, 100_000
 CHURN_UPDATES, CHURN_SECONDS = 15_000, 10
-FINDINGS_REQUESTS, API_RUNS = 10, 1_000_000
+API_RUNS = 1_000_000
 
 
 def replay(bench: Bench) -> list[Figure]:
@@ -49,29 +46,11 @@ def replay(bench: Bench) -> list[Figure]:
 
         processing, replaying = bench.alternate(processor, command)
         peak = ingest(bench, kafka, live, history.ends()).peak_megabytes
-        [stored] = query(live, SQL["stored"])
-        auditing, printed = timed_command(bench.settings(kafka, live), "audit", "--output", "json")
-        verdict = {key: orjson.loads(printed)[key] for key in ("verdict", "events", "runs")}
-        runs = len(history.ends())
-        require_equal("the audit", verdict, {"verdict": "equal", "events": events, "runs": runs})
-        with bench.processor(kafka, live) as server:
-            findings = [_request(f"{server.url}/api/v1/findings") for _ in range(FINDINGS_REQUESTS)]
+        [stored] = query(live, ingesting.SQL["stored"])
     beside = {"unit": "s", "peer": "the live processor", "peer_samples": processing}
     return [
         Figure(
             title=f"Replay of {events:,} events", samples=replaying, target=("at most", 1), **beside
-        ),
-        Figure(
-            title=f"Audit of {events:,} events",
-            samples=[auditing],
-            note="The live database was equal to a replay.",
-            **beside,
-        ),
-        Figure(
-            title=f"Findings among {runs:,} runs, first page",
-            unit="ms",
-            samples=[seconds * 1000 for seconds, _ in findings],
-            note=f"It held {findings[0][1]} findings, which are not checked here.",
         ),
         Figure(title=f"Processor, peak memory over {events:,} events", unit="MB", samples=[peak]),
         Figure(
@@ -91,18 +70,10 @@ def feed(bench: Bench) -> list[Figure]:
         with bench.topics() as kafka, fresh_database(bench.stack) as url:
             fill_log(kafka, history.records())
             processor = bench.processor(kafka, url)
-
-            def all_sent() -> bool:
-                metrics = Metrics(read_url(f"{processor.url}/metrics").decode())
-                made = metrics("runwake_processor_changes_total")
-                return metrics("runwake_processor_sent_changes_total") >= made
-
             processor.launch()
             try:
                 storing = seconds_to_catch_up(processor, kafka, url)
-                stored_at = time.perf_counter()
-                eventually(all_sent)
-                sending = storing + time.perf_counter() - stored_at
+                sending = storing + seconds_to_send(processor)
             finally:
                 processor.stop()
             sent = [orjson.loads(each.value) for each in read_topic(kafka, kafka.changes_topic)]
@@ -154,7 +125,7 @@ def api(bench: Bench) -> list[Figure]:
             Figure(
                 title=f"API with {runs:,} runs, {family}",
                 unit="ms",
-                samples=[slowest["ms"]],
+                samples=slowest["samples"],
                 target=("at most", slowest["allowed_ms"]),
                 note=among if requests[1:] else "",
             )
@@ -187,12 +158,6 @@ def churn(bench: Bench) -> list[Figure]:
             note=f"{script.updates:,} updates, with the command's start and report included.",
         )
     ]
-
-
-def _request(url: str) -> tuple[float, int]:
-    began = time.perf_counter()
-    page = read_url(url)
-    return time.perf_counter() - began, len(orjson.loads(page)["items"])
 
 
 def _cpu_of_children() -> float:

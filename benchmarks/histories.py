@@ -102,8 +102,21 @@ def one_pod_jobs(count: int, in_flight: int = 1000) -> History:
     return History([Story(named, ends)], range(count), in_flight)
 
 
-def attempts_of_one_task(count: int) -> History:
-    """One Job whose pods fail one after another, until the last succeeds."""
+def waiting_jobs(count: int) -> History:
+    """Jobs that are all live at once. Each gets a pod, which then turns out to fit no node."""
+    [story] = one_pod_jobs(count).stories
+    job, (key, pod) = story.records[:2]
+    event = orjson.loads(pod)
+    event["data"]["blocked"] = {"cause": "insufficient_resources", "message": "Insufficient cpu."}
+    blocked = event | {"id": event["id"][:-1], "action": "MODIFIED", "revision": "3"}
+    ends = dict.fromkeys(story.ends, ("pending", {"pending": 1}))
+    return History(
+        [Story([job, (key, pod), (key, orjson.dumps(blocked))], ends)], range(count), count
+    )
+
+
+def attempts_of_one_task(count: int, runs: int = 1) -> History:
+    """Jobs whose pods fail one after another, until the last succeeds."""
     events = _events("job/retries-then-succeeds")
     job = [event for event in events if "runuid" not in event]
     pods = [event for event in events if "runuid" in event]
@@ -118,7 +131,7 @@ def attempts_of_one_task(count: int) -> History:
         for revision, event in enumerate([*job[:2], *body, job[-1]], 1)
     ]
     ends = {job[0]["subject"]: ("succeeded", {"succeeded": 1})}
-    return History([Story(records, ends)], range(1), 1)
+    return History([Story(records, ends)], range(runs), 1)
 
 
 @cache

@@ -15,9 +15,12 @@ from benchmarks.histories import Ends
 from benchmarks.results import WrongStateError, require_equal
 from runwake.local import Service
 from runwake.local.blocking import run_blocking
+from runwake.local.client import read_url
 from runwake_processor.store.queries import load_queries
 from runwake_runtime.kafka.client import Kafka
+from tests.support.services import Metrics
 from tests.support.stack import query
+from tests.support.waiting import eventually
 
 SQL = load_queries(__file__)
 STALL_SECONDS = 120
@@ -65,12 +68,35 @@ def seconds_to_catch_up(processor: Service, kafka: Kafka, database_url: str) -> 
     return seen[-1][0] - seen[0][0]
 
 
-def ingest(bench: Bench, kafka: Kafka, database_url: str, ends: Ends) -> Ingested:
-    """What a new processor needs to fold the log."""
+def seconds_to_send(processor: Service) -> float:
+    """From now until every change that it has made is on the feed."""
+
+    def all_sent() -> bool:
+        metrics = Metrics(read_url(f"{processor.url}/metrics").decode())
+        made = metrics("runwake_processor_changes_total")
+        return metrics("runwake_processor_sent_changes_total") >= made
+
+    began = time.perf_counter()
+    eventually(all_sent, timeout=STALL_SECONDS)
+    return time.perf_counter() - began
+
+
+def seconds_to_explain(database_url: str) -> float:
+    began = time.perf_counter()
+    eventually(lambda: not query(database_url, SQL["unexplained"]), timeout=STALL_SECONDS)
+    return time.perf_counter() - began
+
+
+def ingest(
+    bench: Bench, kafka: Kafka, database_url: str, ends: Ends, all_of_it: bool = False
+) -> Ingested:
+    """What a new processor needs to fold the log. `all_of_it` adds the feed and the explainer."""
     processor = bench.processor(kafka, database_url)
     processor.launch()
     try:
         seconds = seconds_to_catch_up(processor, kafka, database_url)
+        if all_of_it:
+            seconds += seconds_to_explain(database_url) + seconds_to_send(processor)
         peak = megabytes(processor, peak=True)
     finally:
         processor.stop()

@@ -10,3 +10,13 @@ SELECT uid, state, (
     ) AS counted
 ) AS tasks
 FROM runs WHERE uid = ANY($1::text[])
+
+-- name: stored
+-- The record's size. The outbox is left out, as it is pruned.
+SELECT (SELECT count(*) FROM pods) AS pods, (SELECT count(*) FROM tasks) AS tasks,
+       sum(pg_total_relation_size(name))::bigint AS bytes
+FROM unnest('{runs,tasks,pods,history,run_summaries}'::regclass[]) AS name
+
+-- name: unexplained
+-- Whether the explainer has work left.
+SELECT FROM unexplained LIMIT 1

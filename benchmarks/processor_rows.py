@@ -7,9 +7,17 @@ from benchmarks import ingesting
 from benchmarks.bare_write import row_of
 from benchmarks.bench import Bench, run_module
 from benchmarks.eventlog import fill_log, read_topic
-from benchmarks.histories import History, mixed_engines, runs_of
+from benchmarks.histories import (
+    History,
+    attempts_of_one_task,
+    mixed_engines,
+    one_pod_jobs,
+    runs_of,
+    waiting_jobs,
+)
 from benchmarks.ingesting import ingest
 from benchmarks.results import Figure, require_equal
+from runwake_processor.store.loader import LIVE_OBJECTS
 from runwake_processor.store.queries import load_queries
 from runwake_runtime.kafka.client import Kafka
 from tests.support.stack import fresh_database, query
@@ -17,19 +25,16 @@ from tests.support.stack import fresh_database, query
 SQL = load_queries(__file__)
 EVENTS, SINGLE_EVENTS = 150_000, 6000
 SMALL_RUN, LARGE_RUN, STORED_TASKS = 10, 10_000, 10_000_000
+SMALL_RUNS = f"{SMALL_RUN}-task runs, empty database"
+JOBS, JOBS_IN_FLIGHT, ATTEMPTS = 50_000, 1000, 5000
 
 
 def throughput(bench: Bench) -> list[Figure]:
     history = mixed_engines(bench.scaled(EVENTS))
     with bench.topics() as kafka:
         events = fill_log(kafka, history.records())
-
-        def processor() -> float:
-            with fresh_database(bench.stack) as url:
-                return events / ingest(bench, kafka, url, history.ends()).seconds
-
         ours, singly, batched = bench.alternate(
-            processor,
+            lambda: 1e6 / _cost_when_empty(bench, history),
             _bare_write(bench, kafka, "each", bench.scaled(SINGLE_EVENTS)),
             _bare_write(bench, kafka, "batch", events),
         )
@@ -49,13 +54,68 @@ def throughput(bench: Bench) -> list[Figure]:
     ]
 
 
+def jobs(bench: Bench) -> list[Figure]:
+    count, sizes = bench.scaled(JOBS), []
+    history = one_pod_jobs(count, JOBS_IN_FLIGHT)
+
+    def processor() -> float:
+        # The feed remembers what it has sent of a log, so each round needs a log of its own.
+        with bench.topics() as kafka, fresh_database(bench.stack) as url:
+            fill_log(kafka, history.records())
+            seconds = ingest(bench, kafka, url, history.ends(), all_of_it=True).seconds
+            sizes.append(query(url, ingesting.SQL["stored"])[0]["bytes"] / count)
+        return count / seconds
+
+    with bench.topics() as kafka:
+        events = fill_log(kafka, history.records())
+        bare_write = _bare_write(bench, kafka, "batch", events)
+        ours, theirs = bench.alternate(processor, lambda: bare_write() * count / events)
+    return [
+        Figure(
+            title=f"Processor, {count:,} one-pod jobs",
+            unit="jobs a second",
+            samples=ours,
+            peer="the bare write in batches",
+            peer_samples=theirs,
+            target=("at least", 0.55),
+            note="Until the feed has every change, and every run its summary.",
+        ),
+        Figure(
+            title="Database, a one-pod job", unit="bytes", samples=sizes, target=("at most", 3300)
+        ),
+    ]
+
+
+def many_attempts(bench: Bench) -> list[Figure]:
+    count = bench.scaled(ATTEMPTS, 10)
+    many, few = bench.alternate(
+        lambda: _cost_when_empty(bench, attempts_of_one_task(count)),
+        lambda: _cost_when_empty(bench, attempts_of_one_task(count // 10, runs=10)),
+    )
+    title = f"Processor, {count:,} attempts of one task"
+    return [_costs(title, many, "ten tasks with a tenth each", few)]
+
+
+def beyond_the_cache(bench: Bench) -> list[Figure]:
+    """Every job is live throughout, and each of its events falls into another batch."""
+
+    def cost(count: int) -> float:
+        return _cost_when_empty(bench, waiting_jobs(count))
+
+    # A job is a run, a task and a pod.
+    fitting = bench.scaled(LIVE_OBJECTS // 3)
+    beyond, within = bench.alternate(lambda: cost(10 * fitting), lambda: cost(fitting))
+    title = f"Processor, {30 * fitting:,} live objects"
+    return [_costs(title, beyond, "a tenth, which fit its cache", within)]
+
+
 def large_run(bench: Bench) -> list[Figure]:
     size = bench.scaled(LARGE_RUN)
     large, small = bench.alternate(
         lambda: _cost_when_empty(bench, runs_of(size, size)),
         lambda: _cost_when_empty(bench, runs_of(SMALL_RUN, size)),
     )
-    return [_beside_small_runs(f"Processor, a run of {size:,} tasks", large, small)]
+    return [_costs(f"Processor, a run of {size:,} tasks", large, SMALL_RUNS, small)]
 
 
 def full_database(bench: Bench) -> list[Figure]:
@@ -73,17 +133,17 @@ def full_database(bench: Bench) -> list[Figure]:
             lambda: _cost(bench, runs_of(SMALL_RUN, tasks, next(batches)), url),
             lambda: _cost_when_empty(bench, runs_of(SMALL_RUN, tasks)),
         )
-    figure = _beside_small_runs(f"Processor, {stored:,} tasks stored", full, empty)
+    figure = _costs(f"Processor, {stored:,} tasks stored", full, SMALL_RUNS, empty)
     figure.note = "The stored tasks and their runs were loaded by SQL, with no pods or history."
     return [figure]
 
 
-def _beside_small_runs(title: str, samples: list[float], baseline: list[float]) -> Figure:
+def _costs(title: str, samples: list[float], peer: str, baseline: list[float]) -> Figure:
     return Figure(
         title=title,
         unit="µs per event",
         samples=samples,
-        peer=f"{SMALL_RUN}-task runs, empty database",
+        peer=peer,
         peer_samples=baseline,
         target=("at most", 1.5),
     )

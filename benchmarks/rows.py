@@ -7,6 +7,7 @@ from benchmarks import (
     audit_rows,
     backlog_rows,
     command_rows,
+    findings_rows,
     guard_rows,
     live_rows,
     processor_rows,
@@ -29,6 +30,9 @@ ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
     "live-cpu": live_rows.cpu,
     "many-pods": size_rows.many_pods,
     "processor-mixed": processor_rows.throughput,
+    "processor-jobs": processor_rows.jobs,
+    "processor-attempts": processor_rows.many_attempts,
+    "processor-cache": processor_rows.beyond_the_cache,
     "processor-large-run": processor_rows.large_run,
     "processor-full-database": processor_rows.full_database,
     "live-latency": live_rows.latency,
@@ -36,10 +40,11 @@ ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
     "soak": soak.soak,
     "replay": command_rows.replay,
     "audit": audit_rows.audit,
+    "findings": findings_rows.blocked_pods,
     "feed": command_rows.feed,
     "churn": command_rows.churn,
     "guard": guard_rows.latency,
     "api": command_rows.api,
 }
-ON_REQUEST = ("replay", "audit", "api")
+ON_REQUEST = ("processor-cache", "replay", "audit", "api")
 """Rows that take minutes each, and run only by name or with `all`."""

@@ -71,7 +71,12 @@ AND CASE WHEN :states::text[] IS NULL THEN true
 AND (:reason::text IS NULL OR reason = :reason)
 AND (:pipeline::text IS NULL OR pipeline = :pipeline)
 AND (:active_since::timestamptz IS NULL OR finished_at IS NULL OR finished_at >= :active_since)
-AND (:active_until::timestamptz IS NULL OR least(created_at, started_at) < :active_until)
+AND (:active_until::timestamptz IS NULL OR least(created_at, started_at) < :active_until
+    -- Changes no result, but an index can serve it. Few runs, such as restored ones, begin earlier.
+    AND created_at <= (
+        SELECT greatest(:active_until, max(created_at)) FROM $schema.runs
+        WHERE started_at < created_at AND started_at < :active_until
+    ))
 AND ((:node::text IS NULL AND :image::text IS NULL) OR EXISTS (
     SELECT FROM $schema.pods AS pod
     WHERE pod.cluster = runs.cluster AND pod.namespace = runs.namespace

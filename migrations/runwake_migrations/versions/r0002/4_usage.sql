@@ -11,6 +11,7 @@ ALTER TABLE pods
     ADD COLUMN stopped_at timestamptz;  -- when its last container ended, if after finished_at
 
 CREATE INDEX runs_by_pipeline ON runs (pipeline, created_at) WHERE pipeline IS NOT NULL;
+CREATE INDEX runs_begun_early ON runs (created_at) WHERE started_at < created_at;
 
 -- Null if either is. Clocks differ, so it is never negative.
 CREATE FUNCTION seconds_between(since timestamptz, until timestamptz) RETURNS integer
