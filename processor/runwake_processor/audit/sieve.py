@@ -76,13 +76,15 @@ class Sieve:
         return not self.selection.clusters or event.cluster in self.selection.clusters
 
     def _is_first(self, event: FirstEvent, key: Key) -> bool:
-        if event.action == "ADDED" and not (event.backfill or event.restated):
+        created_at = event.data.created_at if event.data else None
+        # A run is also added when it comes into a watcher's selector, long after its pods.
+        is_new = created_at is None or created_at > event.time - SLACK
+        if event.action == "ADDED" and is_new and not (event.backfill or event.restated):
             return True
         if self.selection.since and key not in self.selected:
             return False
         if self.horizon is None:
             return True
-        created_at = event.data.created_at if event.data else None
         return created_at is not None and self.horizon + SLACK < created_at <= event.time + SLACK
 
 
