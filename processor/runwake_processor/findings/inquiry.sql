@@ -248,14 +248,15 @@ WITH running AS (
     SELECT * FROM $include(run)
     WHERE run_state = 'running' AND run_started_at < :time AND top_run_uid = run_uid
         AND run_deleted_at IS NULL AND run_deletion_requested_at IS NULL
+), past AS MATERIALIZED (
+    -- Once for each pipeline. A planner that expects one running run would do it for each.
+    SELECT * FROM (
+        SELECT DISTINCT cluster, namespace, pipeline, 'infinity'::timestamptz AS before FROM running
+    ) AS wanted
+    CROSS JOIN LATERAL ({usual} OFFSET 0) AS usual WHERE successes >= :fewest
 )
 SELECT running.*, successes, usual_seconds, longest_seconds
-FROM (
-    SELECT DISTINCT cluster, namespace, pipeline, 'infinity'::timestamptz AS before FROM running
-) AS wanted
-CROSS JOIN LATERAL ({usual} OFFSET 0) AS past
-JOIN running USING (cluster, namespace, pipeline)
-WHERE successes >= :fewest
+FROM past JOIN running USING (cluster, namespace, pipeline)
 
 -- name: node_outcomes
 -- How the tasks of the newest runs fared on each node from :time to :until. A task that fails again and
