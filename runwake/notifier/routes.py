@@ -18,11 +18,11 @@ from runwake.notifier.webhook import Webhook, secret_from, signing_key
 from runwake_runtime.errors import UserError
 from runwake_runtime.selectors import parse_selector
 from runwake_runtime.yaml_faults import yaml_fault
+from runwake_schemas import RUN_OUTCOMES
 from runwake_watcher.settings import check_cluster_name, check_namespace
 
 LARGEST_FILE, MOST_ROUTES = 2**20, 200
 POSTS_PER_MINUTE = 10
-RUN_OUTCOMES = ("succeeded", "failed", "terminated")
 CASELESS = ("engine", "cause", "finding", "subject", "state", "trigger")
 Words = Annotated[str, Meta(pattern=r"[^\s,]")] | Annotated[list[str], Meta(min_length=1)] | None
 

@@ -28,7 +28,8 @@ TaskState = Literal[
 ]
 State = RunState | TaskState
 
-OUTCOMES: frozenset[State] = frozenset({"succeeded", "failed", "skipped", "terminated"})
+RUN_OUTCOMES: tuple[RunState, ...] = ("succeeded", "failed", "terminated")
+OUTCOMES: frozenset[State] = frozenset({*RUN_OUTCOMES, "skipped"})
 
 
 @overload

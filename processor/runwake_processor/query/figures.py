@@ -7,8 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from runwake_schemas import RUN_OUTCOMES
+
 TOP_CAUSES = 5
-OUTCOMES = ("succeeded", "failed", "terminated")
 Hours = dict[str, float]
 """By resource name: core-hours, byte-hours or unit-hours."""
 
@@ -83,8 +84,8 @@ class Tally:
             return
         if group["attempts"]:
             figures.attempts = (figures.attempts or 0) + size
-        self.states[state if state in OUTCOMES else "open"] += size
-        if group["cause"] and state in OUTCOMES:
+        self.states[state if state in RUN_OUTCOMES else "open"] += size
+        if group["cause"] and state in RUN_OUTCOMES:
             self.causes[group["cause"]] += size
         figures.retries += group["retries"]
         figures.unknown_attempts += group["unknown"]
@@ -95,7 +96,7 @@ class Tally:
 
     def result(self) -> Figures:
         figures = self.figures
-        figures.outcomes = {state: self.states[state] for state in (*OUTCOMES, "open")}
+        figures.outcomes = {state: self.states[state] for state in (*RUN_OUTCOMES, "open")}
         figures.duration_seconds, figures.queue_seconds = (
             Spread.of(self.durations),
             Spread.of(self.waits),

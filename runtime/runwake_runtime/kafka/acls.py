@@ -40,14 +40,14 @@ def processor_acls(kafka: Kafka) -> list[Acl]:
         Acl("group", kafka.name("processor"), READ),
         Acl("group", kafka.name("relay"), READ),
         Acl("transactional-id", kafka.name("relay"), WRITE),
-        Acl("topic", kafka.name("findings"), (*READ, "Write", *CHECK)),
+        Acl("topic", kafka.findings_topic, (*READ, "Write", *CHECK)),
         Acl("transactional-id", kafka.name("findings"), WRITE),
     ]
 
 
 def reader_acls(kafka: Kafka) -> list[Acl]:
     """Replays, audits and the consumer API, whose groups are named after the topic they read."""
-    topics = (kafka.events_topic, kafka.changes_topic, kafka.name("findings"))
+    topics = (kafka.events_topic, kafka.changes_topic, kafka.findings_topic)
     return [
         *(Acl("topic", topic, READ) for topic in topics),
         *(Acl("group", f"{topic}.", READ, "prefixed") for topic in topics),
@@ -58,7 +58,7 @@ def notifier_acls(kafka: Kafka, groups: Sequence[str]) -> list[Acl]:
     """Each route of a file has the group GROUP.ROUTE."""
     return [
         Acl("topic", kafka.changes_topic, READ),
-        Acl("topic", kafka.name("findings"), READ),
+        Acl("topic", kafka.findings_topic, READ),
         Acl("topic", kafka.name("undelivered"), (*READ, "Write", *CHECK)),
         *(Acl("group", kafka.name(f"changes.{group}"), READ) for group in groups),
         *(Acl("transactional-id", kafka.name(f"notify.{group}"), WRITE) for group in groups),

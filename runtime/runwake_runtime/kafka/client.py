@@ -81,6 +81,10 @@ class Kafka:
         return self.name("changes")
 
     @property
+    def findings_topic(self) -> str:
+        return self.name("findings")
+
+    @property
     def state_topic(self) -> str:
         return self.name("watcher-state")
 

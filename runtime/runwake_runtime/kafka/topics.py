@@ -41,7 +41,7 @@ def changes_topic(kafka: Kafka) -> Topic:
 
 
 def findings_topic(kafka: Kafka) -> Topic:
-    return Topic(kafka.name("findings"), 1, changes_topic(kafka).settings)
+    return Topic(kafka.findings_topic, 1, changes_topic(kafka).settings)
 
 
 def state_topic(kafka: Kafka) -> Topic:
