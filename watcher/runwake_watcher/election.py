@@ -90,7 +90,9 @@ class Election:
         return await self._call("PUT", f"/{self._name}", lease | {"spec": spec})
 
     async def _call(self, method: str, suffix: str, body: Any = None) -> dict[str, Any]:
-        path = self._leases + suffix
-        async with self._kubernetes.open(method, path, None, body, RENEW_SECONDS * 2) as response:
+        path, seconds = self._leases + suffix, RENEW_SECONDS * 2
+        async with self._kubernetes.open(
+            method, path, None, body, seconds, urgent=True
+        ) as response:
             lease: dict[str, Any] = orjson.loads(await response.read())
         return lease

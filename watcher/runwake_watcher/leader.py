@@ -26,7 +26,7 @@ from runwake_watcher.publish.event_buffer import EventBuffer
 from runwake_watcher.publish.inventory_restore import LOG_EXPIRED, find_log_loss, restore_inventory
 from runwake_watcher.publish.publisher import Publisher
 from runwake_watcher.settings import check_cluster_name
-from runwake_watcher.watch.cluster_identity import ContinuityError
+from runwake_watcher.watch.cluster_identity import ClusterCheck, ContinuityError
 from runwake_watcher.watch.coverage import Reporter
 from runwake_watcher.watch.progress import Progress
 from runwake_watcher.watch.scopes import Scope, adopt_scopes
@@ -65,7 +65,10 @@ class Term:
             log.info("publishing every object", cause=self.loss)
             statement.begin([self.log_ranges[n].stop for n in range(header.partitions)])
         reporter = Reporter(self.buffer, self.publisher, readiness, statement)
-        watches = [ResourceWatch(each, kubernetes, self.publisher, reporter) for each in progress]
+        cluster = ClusterCheck(kubernetes, header, scopes)
+        watches = [
+            ResourceWatch(each, kubernetes, self.publisher, reporter, cluster) for each in progress
+        ]
         try:
             await first_to_end(
                 self.publisher.run(),

@@ -53,6 +53,12 @@ def safe_word(word: str | None) -> str | None:
     return safe_text(word, WORD_LIMIT)
 
 
+@text_cache(8192)
+def safe_name(name: str | None) -> str | None:
+    """For a name that comes again and again, as a node's does."""
+    return safe_text(name, NAME_LIMIT)
+
+
 def safe_id(identity: str) -> str:
     """An identifier as a Name. Those that differ, even if only in a secret, stay different."""
     if len(identity) <= NAME_LIMIT and not may_hold_credentials(identity):

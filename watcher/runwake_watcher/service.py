@@ -12,6 +12,7 @@ from runwake_runtime.kafka.topics import ensure_topics, events_topic, state_topi
 from runwake_runtime.kubernetes.client import Kubernetes, RefusedError
 from runwake_runtime.lifecycle import at_start, first_to_end, outlast_outages
 from runwake_runtime.logs import log
+from runwake_runtime.memory import keep_memory_tidy
 from runwake_runtime.serving import health_app, serving
 from runwake_watcher import metrics
 from runwake_watcher.election import Election
@@ -26,12 +27,14 @@ from runwake_watcher.takeover import Takeover
 from runwake_watcher.watch.scopes import describe_scope, plan_scopes
 from runwake_watcher.watch.side_watches import plan_side_watches
 
+REQUESTS_AT_ONCE = 64
+
 
 class Watcher:
     def __init__(self, settings: WatcherSettings) -> None:
         self._settings = settings
         self._engines = [*built_in_engines(), *load_engines(settings.mappings)]
-        self._kubernetes = Kubernetes(settings.kubeconfig, settings.context)
+        self._kubernetes = Kubernetes(settings.kubeconfig, settings.context, REQUESTS_AT_ONCE)
         self._kubernetes.on_stall = metrics.STALLS.inc
         self._readiness = Readiness()
         self._standing_by = False
@@ -52,7 +55,9 @@ class Watcher:
             takeover = Takeover(settings, self._kubernetes, election, address, scope)
             try:
                 serve = functools.partial(self._serve, takeover, election)
-                await outlast_outages("publisher", serve, self._readiness)
+                await first_to_end(
+                    outlast_outages("publisher", serve, self._readiness), keep_memory_tidy()
+                )
             finally:
                 if election:
                     await election.release()

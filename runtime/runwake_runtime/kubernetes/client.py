@@ -19,6 +19,8 @@ from runwake_runtime.kubernetes.slim_import import ApiClient, Configuration, loa
 
 CONNECT_SECONDS = 5
 READ_SECONDS = 30
+# Connecting reads the kubeconfig, and may run a plugin.
+RECONNECT_SECONDS = 0.25
 JSON = "application/json"
 SOCKS_FAULTS = (ProxyConnectionError, ProxyError, ProxyTimeoutError, asyncio.IncompleteReadError)
 POD_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
@@ -42,18 +44,34 @@ class RefusedError(OutageError):
         self.retry_after = int(wait) if wait.isdecimal() else 0
 
 
+async def _status_of(response: aiohttp.ClientResponse) -> Status:
+    try:
+        status = msgspec.json.decode(await response.read(), type=Status)
+    except ValueError:
+        status = Status(message=response.reason or "")
+    status.code = response.status
+    return status
+
+
 class Kubernetes:
     """Stays with the server that it chose first, whatever becomes of the kubeconfig.
 
     After a network error or a 401 the credentials are read anew and all connections are
     replaced, which covers rotated tokens, exec plugins, certificates and half-open sockets.
+
+    With `at_once`, only so many requests wait for the start of their answer at a time. Thousands
+    of handshakes together would all time out, and so replace the connections for ever.
     """
 
-    def __init__(self, kubeconfig: Path | None = None, context: str | None = None) -> None:
+    def __init__(
+        self, kubeconfig: Path | None = None, context: str | None = None, at_once: int | None = None
+    ) -> None:
         self._kubeconfig = Kubeconfig(kubeconfig, context)
         self._client: ApiClient | None = None
         self._responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
         self._connecting = asyncio.Lock()
+        self._reconnect_at = 0.0
+        self._turn = asyncio.Semaphore(at_once) if at_once else contextlib.nullcontext()
         self.on_stall: Callable[[], None] = lambda: None
         self.server = "Kubernetes"
         self.own_namespace = "default"
@@ -94,29 +112,34 @@ class Kubernetes:
         read_seconds: float = READ_SECONDS,
         accept: str = JSON,
         content_type: str = JSON,
+        urgent: bool = False,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """A successful response whose body is still unread. Any failure is an OutageError."""
+        """A successful response whose body is still unread. Any failure is an OutageError.
+
+        An `urgent` request does not wait for its turn.
+        """
         client: Any = await self._connected()
         try:
-            response = await client.call_api(
-                path,
-                method,
-                query_params=[pair for pair in (query or {}).items() if pair[1] is not None],
-                header_params={"Accept": accept, "Content-Type": content_type},
-                body=body,
-                auth_settings=["BearerToken"],
-                _preload_content=False,
-                _request_timeout=(CONNECT_SECONDS, read_seconds),
-            )
+            async with contextlib.nullcontext() if urgent else self._turn:
+                response = await client.call_api(
+                    path,
+                    method,
+                    query_params=[pair for pair in (query or {}).items() if pair[1] is not None],
+                    header_params={"Accept": accept, "Content-Type": content_type},
+                    body=body,
+                    auth_settings=["BearerToken"],
+                    _preload_content=False,
+                    _request_timeout=(CONNECT_SECONDS, read_seconds),
+                )
             async with response:
                 if client is not self._client:
                     raise ConnectionAbortedError("its connections were replaced")
                 self._responses.add(response)
                 if not response.ok:
-                    refusal = await self._refusal(response)
+                    status = await _status_of(response)
                     if response.status == 401:
                         await self._discard(client)
-                    raise refusal
+                    raise RefusedError(self.server, status, response.headers.get("Retry-After", ""))
                 yield response
         except aiohttp.ClientHttpProxyError as error:  # Its text holds the proxy's password.
             raise OutageError(self.server, f"its proxy answered {error.status}") from None
@@ -131,17 +154,11 @@ class Kubernetes:
                 raise
             raise OutageError(self.server, error) from error
 
-    async def _refusal(self, response: aiohttp.ClientResponse) -> RefusedError:
-        try:
-            status = msgspec.json.decode(await response.read(), type=Status)
-        except ValueError:
-            status = Status(message=response.reason or "")
-        status.code = response.status
-        return RefusedError(self.server, status, response.headers.get("Retry-After", ""))
-
     async def _connected(self) -> ApiClient:
         async with self._connecting:
             if self._client is None:
+                clock = asyncio.get_running_loop().time
+                await asyncio.sleep(max(self._reconnect_at - clock(), 0))
                 choice = self._kubeconfig.read()
                 try:
                     headers = choice.headers() if choice else []
@@ -152,6 +169,7 @@ class Kubernetes:
                     cause = str(error).partition("\n")[0] or one_line(error)
                     source = str(self._kubeconfig) if choice else "the pod's account"
                     raise OutageError(source, cause) from error
+                self._reconnect_at = clock() + RECONNECT_SECONDS
             return self._client
 
     async def _configuration(self, choice: Choice | None) -> Configuration:

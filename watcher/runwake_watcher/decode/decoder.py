@@ -42,9 +42,9 @@ class PageMetadata(Fields, frozen=True):
     next_page: str = msgspec.field(default="", name="continue")
 
 
-class ListPage(Struct):
+class ListPage(Struct, Generic[T]):
     metadata: PageMetadata
-    items: list[Raw] | None
+    items: list[T] | None
 
 
 class Decoder:
@@ -53,6 +53,14 @@ class Decoder:
     def __init__(self, shape: type[Any], build: Callable[[Raw], Any] | None = None) -> None:
         self._object = build or msgspec.json.Decoder(shape).decode
         self._typed = None if build else msgspec.json.Decoder(Notice[shape]).decode  # type: ignore[valid-type]
+        self._typed_page = None if build else msgspec.json.Decoder(ListPage[shape]).decode  # type: ignore[valid-type]
+
+    def page(self, body: bytes) -> ListPage[Any]:
+        if self._typed_page:
+            with suppress(ValueError, RecursionError):
+                return self._typed_page(body)
+        page = decode_page(body)
+        return ListPage(page.metadata, [self.item(raw) for raw in page.items or ()])
 
     def notice(self, line: bytes | memoryview) -> Notice[Any]:
         """An ERROR notice holds a Status."""
@@ -64,9 +72,9 @@ class Decoder:
                     return notice
             except (ValueError, RecursionError):
                 pass
-        notice = _shallow(line, Notice[Raw])
+        notice = decode_shallow(line, Notice[Raw])
         if notice.type == "ERROR":
-            return Notice("ERROR", _shallow(notice.object, Status))
+            return Notice("ERROR", decode_shallow(notice.object, Status))
         return Notice(notice.type, self.item(notice.object))
 
     def item(self, raw: Raw) -> Any:
@@ -79,18 +87,18 @@ class Decoder:
 
 def decode_metadata(document: bytes | Raw) -> Metadata:
     """Every field that can be decoded, whatever is wrong with the others or with the body."""
-    written, fields = _shallow(document, _Outline).metadata, {}
+    written, fields = decode_shallow(document, _Outline).metadata, {}
     for field in _METADATA_FIELDS:
         with suppress(KeyError, ValueError):
-            fields[field.name] = _shallow(written[field.encode_name], field.type)
+            fields[field.name] = decode_shallow(written[field.encode_name], field.type)
     return Metadata(**fields)
 
 
-def decode_page(body: bytes) -> ListPage:
-    return _shallow(body, ListPage)
+def decode_page(body: bytes) -> ListPage[Raw]:
+    return decode_shallow(body, ListPage[Raw])
 
 
-def _shallow(document: bytes | memoryview | Raw, shape: type[T]) -> T:
+def decode_shallow(document: bytes | memoryview | Raw, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(document, type=shape)
     except RecursionError:

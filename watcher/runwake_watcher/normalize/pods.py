@@ -12,7 +12,7 @@ from runwake_watcher.decode.kubernetes_types import (
     Terminated,
 )
 from runwake_watcher.engines.contract import AnyEngine, usual_main_containers
-from runwake_watcher.masking import safe_text, safe_word
+from runwake_watcher.masking import safe_name, safe_text, safe_word
 from runwake_watcher.normalize.blocked_causes import held_up, is_queued, unscheduled
 from runwake_watcher.normalize.exits import (
     End,
@@ -43,11 +43,11 @@ def read_pod(source: PodObject, engine: AnyEngine | None, orphaned: bool) -> Pod
         stage="scheduled" if spec.node_name else "created",
         phase=safe_word(status.phase),
         mark=engine.mark(metadata) if engine else None,
-        node=safe_text(spec.node_name, NAME_LIMIT),
+        node=safe_name(spec.node_name),
         created_at=metadata.creation_timestamp,
         orphaned=orphaned,
         admitted_at=status.start_time,
-        priority_class=spec.priority_class_name and safe_text(spec.priority_class_name, NAME_LIMIT),
+        priority_class=safe_name(spec.priority_class_name),
     )
     pod.requests, pod.images = footprint_of(source)
     if metadata.deletion_timestamp:

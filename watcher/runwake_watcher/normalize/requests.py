@@ -4,19 +4,21 @@ A pod's spec hardly changes and its siblings' are alike, so both are worked out 
 """
 
 import re
-from functools import lru_cache
 from itertools import islice
+from typing import TypeVar
 
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 from xxhash import xxh3_64_intdigest
 
 from runwake_schemas import LIST_LIMIT, NAME_LIMIT, encode
-from runwake_watcher.decode.kubernetes_types import Container, Fields, PodObject
+from runwake_watcher.decode.kubernetes_types import NO_FIELDS, Container, Fields, PodObject, PodSpec
 from runwake_watcher.masking import safe_id, safe_text
 
+T = TypeVar("T")
+
 LARGEST_AMOUNT = 1e19
-CACHED_SPECS, CACHED_SPEC_BYTES = 8192, 2048
+CACHED_DIGESTS, CACHED_FOOTPRINT_BYTES = 8192, 1024
 FACTORS = {
     **{unit: 1000.0**power for power, unit in enumerate(["n", "u", "m", "", *"kMGTPE"], -3)},
     **{f"{unit}i": 1024.0**power for power, unit in enumerate("KMGTPE", 1)},
@@ -28,73 +30,81 @@ class Resources(Fields, frozen=True):
     requests: dict[str, str | float] | None = None
 
 
-class Declared(Struct, frozen=True, gc=False, cache_hash=True):
-    """A container's spec. `resources` is JSON."""
+class Declared(Struct, array_like=True, gc=False):
+    """A container's spec."""
 
     name: str
     image: str
-    resources: bytes
+    resources: Raw
     is_init: bool
     is_sidecar: bool
 
 
 Amounts = dict[str, float]
 Footprint = tuple[Amounts, tuple[str, ...]]
-Reported = tuple[str, str, bytes, bytes]
+Reported = tuple[str, str, Raw, Raw]
 """From a container's status: its name, image id, resources and allocated resources."""
 
 _decode_containers = Decoder(tuple[Container, ...] | None).decode
 _decode_resources = Decoder(Resources | None).decode
 _decode_amounts = Decoder(dict[str, str | float] | None).decode
-_specs: dict[int, tuple[Declared, ...]] = {}
+_specs: dict[int, int] = {}
+_footprints: dict[int, Footprint] = {}
 
 
 def footprint_of(pod: PodObject) -> Footprint:
     """Its requests and its images. The result is shared, so it must not be changed."""
-    spec, status, is_small = pod.spec, pod.status, True
-    digest = xxh3_64_intdigest(spec.containers, xxh3_64_intdigest(spec.init_containers))
-    declared = _specs.get(digest)
+    spec, status = pod.spec, pod.status
+    # Siblings differ in their arguments, but seldom in what they declare.
+    whole = xxh3_64_intdigest(spec.containers, xxh3_64_intdigest(spec.init_containers))
+    declared = _specs.get(whole)
     if declared is None:
-        declared = (*_declared(spec.init_containers, True), *_declared(spec.containers, False))
-        if is_small := len(encode(declared)) <= CACHED_SPEC_BYTES:
-            if len(_specs) >= CACHED_SPECS:
-                _specs.clear()
-            _specs[digest] = declared
-    reported = [
-        (each.name, each.image_id, bytes(each.resources), bytes(each.allocated_resources))
-        for each in status.init_container_statuses + status.container_statuses
-    ]
+        declared = _remember(_specs, whole, xxh3_64_intdigest(encode(_declared(spec))))
+    reported = []
+    for each in status.init_container_statuses + status.container_statuses:
+        reported.append((each.name, each.image_id, each.resources, each.allocated_resources))
     infeasible = False
     for condition in status.conditions:
         if condition.reason == "Infeasible":
             infeasible = True
-    compute = _cached_footprint if is_small else _footprint
-    pod_level, overhead = bytes(spec.resources), bytes(spec.overhead)
-    return compute(declared, tuple(reported), pod_level, overhead, infeasible)
+    rest = reported, spec.resources, spec.overhead, infeasible
+    key = xxh3_64_intdigest(encode(rest), declared)
+    if found := _footprints.get(key):
+        return found
+    found = _footprint(_declared(spec), *rest)
+    if len(encode(found)) <= CACHED_FOOTPRINT_BYTES:
+        _remember(_footprints, key, found)
+    return found
 
 
-def _declared(encoded: Raw, is_init: bool) -> list[Declared]:
+def _remember(cache: dict[int, T], digest: int, value: T) -> T:
+    if len(cache) >= CACHED_DIGESTS:
+        cache.clear()
+    cache[digest] = value
+    return value
+
+
+def _declared(spec: PodSpec) -> list[Declared]:
     return [
-        Declared(
-            each.name, each.image, bytes(each.resources), is_init, each.restart_policy == "Always"
-        )
+        Declared(each.name, each.image, each.resources, is_init, each.restart_policy == "Always")
+        for is_init, encoded in ((True, spec.init_containers), (False, spec.containers))
         for each in _decode_containers(encoded) or ()
     ]
 
 
 def _footprint(
-    declared: tuple[Declared, ...],
-    reported: tuple[Reported, ...],
-    pod_level: bytes,
-    overhead: bytes,
+    declared: list[Declared],
+    reported: list[Reported],
+    pod_level: Raw,
+    overhead: Raw,
     infeasible: bool,
 ) -> Footprint:
-    statuses = {each[0]: each for each in reported}
+    statuses, unreported = {each[0]: each for each in reported}, ("", "", NO_FIELDS, NO_FIELDS)
     lasting: Amounts = {}
     peak: Amounts = {}
     images = []
     for container in declared:
-        _, image_id, actual, allocated = statuses.get(container.name) or ("", "", b"{}", b"{}")
+        _, image_id, actual, allocated = statuses.get(container.name) or unreported
         images.append(_with_digest(container.image, image_id))
         # During a resize the node keeps the larger amount. One that can't be done keeps the old.
         held = _larger(_requests(actual), _amounts(_decode_amounts(allocated)))
@@ -111,10 +121,7 @@ def _footprint(
     return requests, tuple(dict.fromkeys(filter(None, images)))[-LIST_LIMIT:]
 
 
-_cached_footprint = lru_cache(1024)(_footprint)
-
-
-def _requests(resources: bytes) -> Amounts:
+def _requests(resources: Raw) -> Amounts:
     decoded = _decode_resources(resources)
     return _amounts(decoded.requests if decoded else None)
 

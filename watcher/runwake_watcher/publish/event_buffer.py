@@ -89,14 +89,13 @@ class EventBuffer:
             name=entry.name,
             resource=resource.partition(":")[2],
             runuid=entry.run,
-            inferred=inferred,
-            untracked=untracked,
-            backfill=self.backfill,
-            restated=restated,
-            clusterid=header.cluster_uid or header.cluster_ca if introduces else None,
-            late=late,
             data=data,
         )
+        # Python passes more than 15 keywords in a dict, which is slow.
+        event.inferred, event.untracked, event.late = inferred, untracked, late
+        event.backfill, event.restated = self.backfill, restated
+        if introduces:
+            event.clusterid = header.cluster_uid or header.cluster_ca
         key = record_key(cluster, entry.run or uid)
         # Kubernetes may keep Events in an etcd of their own, with other revisions.
         place = _LAST if kind is WarningEvent else int(revision)

@@ -4,7 +4,8 @@ The uid of kube-system decides. A watcher that may not read it goes by the clust
 be rotated, so another one means another cluster only if no uid that is remembered turns up there.
 """
 
-from collections.abc import Iterable
+import asyncio
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,6 +53,22 @@ class Identity:
             header.former_cas = list(former)[-FORMER_CAS:]
         header.cluster_uid, header.cluster_ca = self.uid or header.cluster_uid, self.authority
         header.account_uid = self.account_uid or header.account_uid
+
+
+class ClusterCheck:
+    """Watches that ask together share one check, which begins only after they have asked."""
+
+    def __init__(self, kubernetes: Kubernetes, header: Header, scopes: Sequence[Scope]) -> None:
+        self._arguments = kubernetes, header, scopes
+        self._turn = asyncio.Lock()
+        self._latest: asyncio.Task[None] | None = None
+
+    async def confirm(self) -> None:
+        too_early = self._latest
+        async with self._turn:
+            if self._latest is None or self._latest is too_early:
+                self._latest = asyncio.create_task(confirm_cluster(*self._arguments))
+            await self._latest
 
 
 async def confirm_cluster(kubernetes: Kubernetes, header: Header, scopes: Iterable[Scope]) -> None:

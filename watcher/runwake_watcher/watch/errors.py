@@ -38,7 +38,8 @@ class WatchErrors:
         self._unreadable_since = None
         self._set_status("watching")
 
-    async def after(self, error: Exception) -> None:
+    async def note(self, error: Exception) -> float:
+        """Returns the seconds for which the server wants to be left alone."""
         refusal = error if isinstance(error, RefusedError) else None
         code = refusal.status.code if refusal else None
         # An answer that is no JSON, as from a proxy, may also pass by itself.
@@ -56,7 +57,7 @@ class WatchErrors:
                     self._progress.interrupt("checkpoint_expired")
             elif self.failures and self._progress.watch.status != "absent":
                 self._set_status("unreachable", error)
-        await self.back_off(refusal.retry_after if refusal else 0)
+        return refusal.retry_after if refusal else 0
 
     async def _note_unreadable(self, code: int, error: Exception) -> None:
         forbidden = code == 403
@@ -94,8 +95,7 @@ class WatchErrors:
             log.info("watching", **where)
         elif status != "absent" or self._progress.watch.status != "starting":
             log.warning(f"resource is {status}", cause=safe_text(str(error)), **where)
-        self._progress.watch.status = status
-        self._reporter.changed()
+        self._reporter.set_status(self._progress.watch, status)
 
     async def back_off(self, at_least: float) -> None:
         longest = min(0.1 * 2 ** min(self.failures, 10), LONGEST_BACKOFF_SECONDS)

@@ -5,6 +5,7 @@ An object counts as deleted only if a complete list of the same cluster lacks it
 
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
+from typing import Any
 
 from runwake_runtime.kubernetes.client import Kubernetes
 from runwake_schemas import CLUSTER_REPLACED, LEFT_SELECTOR, Gap
@@ -40,7 +41,8 @@ class Lister:
         progress, began, revision = self._progress, datetime.now(UTC), None
         progress.listed_at = progress.unread = None
         progress.passed_over.clear()
-        async for page in pages(self._kubernetes, self._path, self._scope.selector):
+        selector, decode = self._scope.selector, self._differ.decoder.page
+        async for page in pages(self._kubernetes, self._path, selector, decode=decode):
             if revision is None:
                 revision = page.metadata.resource_version
                 await reach(int(revision))
@@ -52,13 +54,12 @@ class Lister:
         self._finish(int(revision), began)
         await self._publisher.offer()
 
-    def _take(self, page: ListPage, revision: str) -> None:
+    def _take(self, page: ListPage[Any], revision: str) -> None:
         buffer, differ = self._buffer, self._differ
         buffer.begin()
         buffer.restated, before = self._restating, buffer.waiting
         differ.late = differ.subject == "run"
-        for item in page.items or ():
-            source = differ.decoder.item(item)
+        for source in page.items or ():
             metadata, uid = source.metadata, source.metadata.uid
             self._missing.discard(uid)
             written_at = int(metadata.resource_version)

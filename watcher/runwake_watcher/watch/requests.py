@@ -1,8 +1,10 @@
 """The two requests that read a resource: a list in pages, and a watch."""
 
-from collections.abc import AsyncGenerator
+import asyncio
+from collections.abc import AsyncGenerator, Callable
 from contextlib import AbstractAsyncContextManager
 from math import inf
+from typing import Any
 
 import aiohttp
 
@@ -16,7 +18,9 @@ OVERDUE_SECONDS = 5
 PAGE_BYTES = 2**21
 PAGE_BYTES_LIMIT = 16 * PAGE_BYTES
 # Objects in a page.
-FEWEST, MOST = 5, 1000
+FEWEST, FIRST, MOST = 5, 20, 1000
+# Lets a request leave before the loop is busy again.
+SENDING_SECONDS = 0.001
 METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
@@ -26,27 +30,33 @@ async def pages(
     selector: str | None,
     accept: str = JSON,
     fields: str | None = None,
-) -> AsyncGenerator[ListPage, None]:
-    """The pages of one snapshot, each of about the same size in bytes."""
-    limit, token = 20, None
-    while True:
-        query = {
-            "limit": limit,
-            "continue": token,
-            "labelSelector": selector,
-            "fieldSelector": fields,
-        }
+    decode: Callable[[bytes], ListPage[Any]] = decode_page,
+) -> AsyncGenerator[ListPage[Any], None]:
+    """The pages of one snapshot, each of about the same size in bytes.
+
+    The server makes the next page while the caller works on this one.
+    """
+    selectors = {"labelSelector": selector, "fieldSelector": fields}
+
+    async def fetch(limit: int, token: str | None) -> bytes:
+        query = {"limit": limit, "continue": token, **selectors}
         async with kubernetes.open("GET", path, query, accept=accept) as response:
             body = await _read_at_most(response, PAGE_BYTES_LIMIT if limit > FEWEST else inf)
-        if body is None:  # Large objects came after small ones.
-            limit = FEWEST
-            continue
-        page = decode_page(body)
-        yield page
-        if not (token := page.metadata.next_page):
-            return
+        # Large objects may come after small ones.
+        return await fetch(FEWEST, token) if body is None else body
+
+    limit, body = FIRST, await fetch(FIRST, None)
+    while token := (page := decode(body)).metadata.next_page:
         if page.items:
             limit = min(max(PAGE_BYTES * len(page.items) // len(body), FEWEST), MOST)
+        ahead = asyncio.create_task(fetch(limit, token))
+        try:
+            await asyncio.sleep(SENDING_SECONDS)
+            yield page
+            body = await ahead
+        finally:
+            ahead.cancel()
+    yield page
 
 
 async def _read_at_most(response: aiohttp.ClientResponse, limit: float) -> bytes | None:

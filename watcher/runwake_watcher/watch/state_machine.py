@@ -20,8 +20,8 @@ from runwake_watcher.decode.kubernetes_types import Metadata
 from runwake_watcher.publish.publisher import Publisher
 from runwake_watcher.watch.cluster_identity import (
     REVISION_WENT_BACK,
+    ClusterCheck,
     ContinuityError,
-    confirm_cluster,
 )
 from runwake_watcher.watch.completeness import Completeness
 from runwake_watcher.watch.coverage import Reporter
@@ -51,8 +51,14 @@ class State(Enum):
 
 class ResourceWatch:
     def __init__(
-        self, progress: Progress, kubernetes: Kubernetes, publisher: Publisher, reporter: Reporter
+        self,
+        progress: Progress,
+        kubernetes: Kubernetes,
+        publisher: Publisher,
+        reporter: Reporter,
+        cluster: ClusterCheck,
     ) -> None:
+        self._cluster = cluster
         self._progress, self._checkpoint = progress, progress.checkpoint
         self._scope = progress.scope
         self._differ, self._buffer = self._scope.differ, self._scope.differ.buffer
@@ -62,17 +68,21 @@ class ResourceWatch:
         self._errors = WatchErrors(progress, kubernetes, publisher, reporter)
         self._seconds = RUN_WATCH_SECONDS if self._differ.subject == "run" else WATCH_SECONDS
         self._removing: bool | None = None
+        self._opened_at = 0.0
 
     async def run(self) -> None:
         state = self._restart()
         while True:
             try:
                 state = await self.step(state)
+                continue
             except ContinuityError:
                 raise
             except Exception as error:
-                await self._errors.after(error)
-                state = self._restart()
+                at_least = await self._errors.note(error)
+            # Outside the handler, as the error holds on to its connection's memory.
+            await self._errors.back_off(at_least)
+            state = self._restart()
 
     def _restart(self) -> State:
         must_list = self._checkpoint.doubted or self._progress.owes_statement
@@ -90,8 +100,7 @@ class ResourceWatch:
                 return await self._watch()
 
     async def _confirm_continuity(self, revision: int) -> None:
-        header = self._buffer.inventory.header
-        await confirm_cluster(self._kubernetes, header, self._reporter.scopes)
+        await self._cluster.confirm()
         if revision < self._checkpoint.revision:
             raise ContinuityError(REVISION_WENT_BACK)
 
@@ -118,12 +127,10 @@ class ResourceWatch:
                 return
 
     async def _watch(self) -> State:
-        clock = asyncio.get_running_loop().time
-        opened_at, began = clock(), datetime.now(UTC)
-        seen = Completeness(self._checkpoint.complete_at)
+        began, seen = datetime.now(UTC), Completeness(self._checkpoint.complete_at)
         await self._stream(self._seconds, seen)
         # A watch that did not end on time may have lost its server, so check before resuming.
-        if abs(clock() - opened_at - self._seconds) > 1:
+        if abs(asyncio.get_running_loop().time() - self._opened_at - self._seconds) > 1:
             await self._errors.back_off(0)
             return self._restart()
         seen.end(began, began + timedelta(seconds=self._seconds))
@@ -152,6 +159,7 @@ class ResourceWatch:
     async def _open(self, after: int, seconds: int) -> AsyncIterator[aiohttp.ClientResponse]:
         selector = self._scope.selector
         async with open_watch(self._kubernetes, self._path, selector, after, seconds) as response:
+            self._opened_at = asyncio.get_running_loop().time()
             self._errors.watching()
             yield response
 

@@ -25,25 +25,37 @@ LARGE_WINDOW = b"\x11"
 _STRING_EDGE = re.compile(rb'"(?<!\\")')
 
 
-def unpack_nodes(packed: bytes) -> dict[str, Raw]:
-    unpacked, left = _unpack(packed), NODE_LIMIT
-    # A decoded string can take four times its size, so a huge one must be found beforehand.
-    for end in range(STRING_LIMIT, len(unpacked), STRING_LIMIT // 4):
-        if not _STRING_EDGE.search(unpacked, end - STRING_LIMIT, end):
-            raise LimitError(f"{STRING_LIMIT >> 20} MiB for one string")
+class _NodeReader:
+    """Keys of the type `object` pass through the hook, which can stop the decoder part way."""
 
-    def counted(_: type, key: str) -> str:
-        nonlocal left
-        left -= 1
-        if left < 0:
+    def __init__(self) -> None:
+        self._decode = Decoder(dict[object, Raw] | None, dec_hook=self._counted).decode
+        self._left = 0
+
+    def read(self, unpacked: bytes | memoryview) -> dict[str, Raw]:
+        self._left = NODE_LIMIT
+        return cast("dict[str, Raw]", self._decode(unpacked) or {})
+
+    def _counted(self, _: type, key: str) -> str:
+        self._left -= 1
+        if self._left < 0:
             raise LimitError(f"{NODE_LIMIT:,} nodes")
         if len(key) > NODE_ID_LIMIT:
             raise LimitError(f"{NODE_ID_LIMIT} characters for a node's id")
         return key
 
-    # Keys of the type `object` pass through the hook, which can stop the decoder part way.
-    nodes = Decoder(dict[object, Raw] | None, dec_hook=counted).decode(unpacked)
-    return cast(dict[str, Raw], nodes or {})
+
+# Making a decoder costs more than reading a few nodes.
+_read_nodes = _NodeReader().read
+
+
+def unpack_nodes(packed: bytes) -> dict[str, Raw]:
+    unpacked = _unpack(packed)
+    # A decoded string can take four times its size, so a huge one must be found beforehand.
+    for end in range(STRING_LIMIT, len(unpacked), STRING_LIMIT // 4):
+        if not _STRING_EDGE.search(unpacked, end - STRING_LIMIT, end):
+            raise LimitError(f"{STRING_LIMIT >> 20} MiB for one string")
+    return _read_nodes(unpacked)
 
 
 def _unpack(packed: bytes) -> bytes | memoryview:

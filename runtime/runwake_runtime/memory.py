@@ -1,0 +1,33 @@
+"""Gives back the memory of connections that have ended.
+
+They are cycles that lived long, which the collector seldom looks at, and their buffers leave holes
+in the heap. With thousands of watches, that would be most of the watcher's memory.
+"""
+
+import asyncio
+import ctypes
+import gc
+from typing import NoReturn
+
+import psutil
+
+CHECK_SECONDS = 1
+# Collecting takes far longer than trimming.
+TRIMMED_GROWTH, COLLECTED_GROWTH = 1.02, 1.05
+
+
+async def keep_memory_tidy() -> NoReturn:
+    # Only glibc has it.
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)
+    memory = psutil.Process().memory_info
+    trimmed = lowest = memory().rss
+    while True:
+        await asyncio.sleep(CHECK_SECONDS)
+        if memory().rss > TRIMMED_GROWTH * trimmed:
+            trim(0)
+            if memory().rss > COLLECTED_GROWTH * lowest:
+                gc.collect()
+                trim(0)
+                lowest = memory().rss
+            trimmed = memory().rss
+            lowest = min(lowest, trimmed)
