@@ -22,7 +22,6 @@ from runwake_watcher.watch.scopes import plan_scopes
 from tests.support.offline import ENGINES
 
 [ARGO] = [engine for engine in ENGINES if engine.name == "argo"]
-WORKFLOWS = ARGO.resource.path(None)
 
 
 def refusal(code, retry_after="", **details):
@@ -138,7 +137,7 @@ class ScriptedCluster(Kubernetes):
 
 
 def _kind_of(path, query):
-    if path == WORKFLOWS:
+    if path.endswith("/workflows"):
         return "watch" if "watch" in query else "probe" if query["limit"] == 1 else "list"
     if path == ARGO.resource.api_path:
         return "discovery"
@@ -181,7 +180,8 @@ class TermWithoutKafka(Term):
 class InProcessWatcher:
     """Watches Workflows while it is entered. The inventory lasts, so entering again restarts it."""
 
-    def __init__(self, cluster):
+    def __init__(self, cluster, namespaces=()):
+        self._namespaces = namespaces
         self.cluster, self.events, self._told = cluster, [], 0
         self.inventory = Inventory("test")
         self.inventory.header.partitions = 1
@@ -203,7 +203,7 @@ class InProcessWatcher:
             publisher = ListPublisher(buffer, self.events)
             term = TermWithoutKafka(None, buffer, publisher, {0: range(len(self.events))}, None)
             differs = Differs(buffer, [ARGO], [])
-            scopes = plan_scopes(differs.all[:1], [ARGO], [], None)
+            scopes = plan_scopes(differs.all[:1], [ARGO], self._namespaces, None)
             await term.follow(differs, scopes, [], self.cluster, self.readiness)
 
     def take(self):
