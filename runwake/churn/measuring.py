@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Callable, Sequence
 from time import monotonic
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 
-from runwake.churn.counting import Meter, Versions
+from runwake.churn.counting import Meter
+from runwake.churn.versions import Sections, recent_versions
 from runwake_runtime.errors import OutageError, UserError
 from runwake_runtime.kubernetes.client import Kubernetes, RefusedError
-from runwake_watcher.decode.decoder import Decoder, Lines
+from runwake_schemas import encode
+from runwake_watcher.decode.decoder import Decoder, Lines, decode_metadata
 from runwake_watcher.engines import built_in_schedulers
 from runwake_watcher.engines.contract import AnyEngine
 from runwake_watcher.publish.differ import Differ
@@ -21,7 +23,7 @@ from runwake_watcher.watch.requests import WATCH_SECONDS, open_watch, pages
 
 RETRY_SECONDS = 1
 
-_UNDECODED = Decoder(Raw, lambda raw: raw)
+_SECTIONS = Decoder(Sections)
 
 
 class Unread(Struct):
@@ -35,20 +37,18 @@ class Unread(Struct):
 class Sampler:
     """Feeds one meter. After a `list` that succeeded, `watch` runs until it is cancelled."""
 
-    def __init__(
-        self, kubernetes: Kubernetes, differ: Differ, namespace: str | None, versions: Versions
-    ) -> None:
-        self.meter = Meter(differ, versions)
+    def __init__(self, kubernetes: Kubernetes, meter: Meter, namespace: str | None) -> None:
+        self.meter = meter
         self.namespace = namespace
         self.fault: str | None = None
-        self._kubernetes, self._decode = kubernetes, differ.decoder.item
-        self._path = differ.resource.path(namespace)
+        self._kubernetes = kubernetes
+        self._path = meter.resource.path(namespace)
         self._revision = ""
         self._listed_at = 0.0
 
     async def list(self) -> None:
         missing, began = set(self.meter.objects), monotonic()
-        async for page in pages(self._kubernetes, self._path, None):
+        async for page in pages(self._kubernetes, self._path, None, decode=_SECTIONS.page):
             missing.difference_update(map(self.meter.listed, page.items or ()))
         self._listed_at, self._revision = began, page.metadata.resource_version
         for uid in missing:
@@ -83,15 +83,14 @@ class Sampler:
                     self._count(line)
 
     def _count(self, line: bytes | memoryview) -> None:
-        notice = _UNDECODED.notice(line)
+        notice = _SECTIONS.notice(line)
         if notice.type == "ERROR":
             raise RefusedError(self._kubernetes.server, notice.object)
-        source = self._decode(notice.object)
-        if notice.type == "DELETED":
-            self.meter.deleted(source)
-        elif notice.type != "BOOKMARK":
-            self.meter.written(source, notice.object)
-        self._revision = source.metadata.resource_version
+        if notice.type == "BOOKMARK":
+            self._revision = decode_metadata(encode(notice.object)).resource_version
+        else:
+            count = self.meter.deleted if notice.type == "DELETED" else self.meter.written
+            self._revision = count(notice.object)
 
 
 class Measurement:
@@ -100,7 +99,7 @@ class Measurement:
         inventory = Inventory("churn")
         inventory.header.partitions = 1
         self._differs = Differs(EventBuffer(inventory), engines, built_in_schedulers()).all
-        self._versions = Versions()
+        self._versions = recent_versions()
         self.listed = False
         self._samplers: list[Sampler] = []
         self._unlisted: list[Unread] = []
@@ -149,7 +148,7 @@ class Measurement:
 
     async def _list(self, differ: Differ, namespace: str | None) -> bool:
         """Returns False if that was forbidden."""
-        sampler = Sampler(self._kubernetes, differ, namespace, self._versions)
+        sampler = Sampler(self._kubernetes, Meter(differ, self._versions), namespace)
         try:
             await sampler.list()
             self._samplers.append(sampler)

@@ -79,8 +79,8 @@ class _Sum:
             usage.rewritten_bytes_per_hour += per_hour
             usage.unchanged_writes += writes.unchanged
             judged += writes.judged
-            fields += writes.fields
-            managers += writes.managers
+            fields.update(writes.fields)
+            managers.update(writes.managers)
         usage.unchanged_share = round(usage.unchanged_writes / judged, 3) if judged else None
         usage.fields = dict(fields.most_common(NAMES_SHOWN))
         usage.managers = dict(managers.most_common(NAMES_SHOWN))

@@ -1,22 +1,13 @@
 """What one write changed and who made it. Only field paths and managers leave, never values."""
 
-from collections.abc import Iterator
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from typing import Any, NamedTuple
+
+from runwake.churn.versions import Manager, Version
 
 PATHS_PER_WRITE = 200
 DEPTH_LIMIT = 12
 PATH_LIMIT = 200
-# The items of a list of built-in objects lack their apiVersion and kind.
-BOOKKEEPING = frozenset(
-    {
-        "apiVersion",
-        "kind",
-        "metadata.resourceVersion",
-        "metadata.generation",
-        "metadata.managedFields",
-    }
-)
 # The keys of these maps name nodes and templates, so they would be a new path in every run.
 KEYED_BY_NAME = frozenset(
     {
@@ -32,45 +23,48 @@ KEYED_BY_NAME = frozenset(
 
 
 class Write(NamedTuple):
-    fields: frozenset[str] = frozenset()
-    manager: str | None = None
+    fields: set[str]
+    manager: str | None
 
 
-def describe_write(before: dict[str, Any] | None, after: dict[str, Any]) -> Write:
+def describe_write(before: Version | None, after: Version) -> Write:
     """With no earlier version there is a manager, but no fields."""
-    fields = frozenset(islice(_changes(before, after, "", 0), PATHS_PER_WRITE) if before else ())
-    return Write(fields, _manager(before, after, fields))
+    fields: set[str] = set()
+    changed = set()
+    before = before or Version(after.sections, [])
+    for name in before.sections | after.sections:
+        one, other = before.sections.get(name), after.sections.get(name)
+        if one is not other:
+            old, new = one and one.parsed(), other and other.parsed()
+            if old != new:
+                changed.add(f"f:{name}")
+                _add_changes(fields, old, new, name, name, 1)
+    return Write(fields, _manager(before.managers, after.managers, changed))
 
 
-def _changes(before: Any, after: Any, path: str, depth: int) -> Iterator[str]:
-    if before == after or path in BOOKKEEPING:
-        return
-    if depth < DEPTH_LIMIT and isinstance(before, dict) and isinstance(after, dict):
-        named = path.rpartition(".")[2] in KEYED_BY_NAME
+def _add_changes(
+    found: set[str], before: Any, after: Any, path: str, name: str, depth: int
+) -> None:
+    """The two values differ. `name` is the last part of their path."""
+    kind = type(before) if depth < DEPTH_LIMIT and type(before) is type(after) else None
+    if kind is dict:
+        named = name in KEYED_BY_NAME
         for key in before | after:
-            inner = f"{path}.{'*' if named else key}".removeprefix(".")
-            yield from _changes(before.get(key), after.get(key), inner, depth + 1)
-    elif depth < DEPTH_LIMIT and isinstance(before, list) and isinstance(after, list):
+            if (old := before.get(key)) != (new := after.get(key)):
+                inner = "*" if named else key
+                _add_changes(found, old, new, f"{path}.{inner}", inner, depth + 1)
+    elif kind is list:
         for old, new in zip_longest(before, after):
-            yield from _changes(old, new, f"{path}[]", depth + 1)
-    else:
-        yield path[:PATH_LIMIT]
+            if old != new:
+                _add_changes(found, old, new, f"{path}[]", "", depth + 1)
+    elif len(found) < PATHS_PER_WRITE:
+        found.add(path[:PATH_LIMIT])
 
 
-def _manager(
-    before: dict[str, Any] | None, after: dict[str, Any], fields: frozenset[str]
-) -> str | None:
+def _manager(before: list[Manager], after: list[Manager], changed: set[str]) -> str | None:
     """The writer's entry is restamped, but only to the second, so it may look untouched."""
-    earlier = _entries(before) if before else []
-    sections = {"f:" + field.partition(".")[0] for field in fields}
 
-    def likelihood(entry: dict[str, Any]) -> tuple[str, bool, bool]:
-        owns = not sections.isdisjoint(entry.get("fieldsV1", ()))
-        return entry.get("time", ""), owns, entry not in earlier
+    def likelihood(entry: Manager) -> tuple[str, bool, bool]:
+        return entry.time, not changed.isdisjoint(entry.sections), entry not in before
 
-    manager: str | None = max(_entries(after), key=likelihood, default={}).get("manager")
-    return manager
-
-
-def _entries(document: dict[str, Any]) -> list[dict[str, Any]]:
-    return document.get("metadata", {}).get("managedFields") or []
+    return max(after, key=likelihood).name if after else None
