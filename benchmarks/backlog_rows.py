@@ -30,8 +30,8 @@ WORKFLOW_SIZES = {10: (2000, 5), 1000: (4, 50), 10_000: (1, 30)}
 
 def pods(bench: Bench, shape: str) -> list[Figure]:
     title, _ = POD_SHAPES[shape]
-    script = _pod_script(bench, shape, POD_UPDATES)
-    return [_beside_informer(bench, script, title, "pods", "the informer, protobuf", 2)]
+    script = pod_script(bench, shape, POD_UPDATES)
+    return [_beside_informer(bench, script, title, "pods", "the informer, protobuf", 2.5)]
 
 
 def workflows(bench: Bench, nodes: int, storage: NodeStorage) -> list[Figure]:
@@ -46,7 +46,7 @@ def workflows(bench: Bench, nodes: int, storage: NodeStorage) -> list[Figure]:
 
 
 def beside_python_watch(bench: Bench) -> list[Figure]:
-    script = _pod_script(bench, "argo", POD_UPDATES // 2)
+    script = pod_script(bench, "argo", POD_UPDATES // 2)
     few = replace(script, copies=max(bench.scaled(WATCH_UPDATES) // script.steps, 1))
 
     def watch() -> float:
@@ -58,7 +58,7 @@ def beside_python_watch(bench: Bench) -> list[Figure]:
             raise WrongStateError(f"Watch ended at revision {revision}")
         return few.updates / float(seconds)
 
-    ours, theirs = bench.alternate(lambda: _trial(bench, script, bench.watcher)[0], watch)
+    ours, theirs = bench.alternate(lambda: backlog_trial(bench, script, bench.watcher)[0], watch)
     return [
         Figure(
             title="Watcher, backlog of Argo pods",
@@ -70,7 +70,7 @@ def beside_python_watch(bench: Bench) -> list[Figure]:
     ]
 
 
-def _pod_script(bench: Bench, shape: str, updates: int) -> Script:
+def pod_script(bench: Bench, shape: str, updates: int) -> Script:
     script = Script(bench.scratch() / "script").write(recorded_pods(POD_SHAPES[shape][1]))
     script.copies = max(bench.scaled(updates) // script.steps, 1)
     script.width = PODS_AT_ONCE // len(script.ends)
@@ -84,7 +84,8 @@ def _beside_informer(
         return Informer(bench.scratch(), kafka, kubeconfig, resource)
 
     ours, theirs = bench.alternate(
-        lambda: _trial(bench, script, bench.watcher), lambda: _trial(bench, script, informer)
+        lambda: backlog_trial(bench, script, bench.watcher),
+        lambda: backlog_trial(bench, script, informer),
     )
     (_, sent, said), (_, peer_sent, peer_said) = ours[0], theirs[0]
     agreement = "the same" if (sent, said) == (peer_sent, peer_said) else "OTHER"
@@ -100,7 +101,7 @@ def _beside_informer(
     )
 
 
-def _trial(
+def backlog_trial(
     bench: Bench, script: Script, contender: Callable[[Kafka, Path], Server]
 ) -> tuple[float, int, set[int]]:
     """Updates per CPU-second, how many events were sent, and their digests."""

@@ -57,7 +57,7 @@ def cpu(bench: Bench) -> list[Figure]:
             samples=list(watcher),
             peer="the informer, protobuf",
             peer_samples=list(informer),
-            target=("at most", 0.5),
+            target=("at most", 0.4),
             note=f"The API server took {median(rates):.0f} of the {RATE} writes a second offered.",
         )
     ]

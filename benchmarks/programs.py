@@ -78,7 +78,7 @@ class ReplayServer(_GoServer):
 
     def play(self) -> None:
         """Return once the last notice has been sent."""
-        build_opener(ProxyHandler({})).open(f"{self.url}/play", b"", timeout=3600).close()
+        build_opener(ProxyHandler({})).open(f"{self.url}/play", b"", timeout=None).close()
 
 
 def write_pods(

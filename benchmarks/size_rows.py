@@ -61,6 +61,7 @@ def many_pods(bench: Bench) -> list[Figure]:
             title=f"Watcher, first start to ready with {pods}",
             unit="s",
             samples=[first.seconds for first, _, _ in ours],
+            target=("at most", 1),
             **sync,
         ),
         Figure(

@@ -1,4 +1,7 @@
-"""Both services under ten times the usual churn, in which every object is deleted in the end."""
+"""Both services under ten times the usual churn, in which every object is deleted in the end.
+
+The processor has its shortest retention, so it begins to remove runs after an hour.
+"""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +23,8 @@ from tests.support.stack import fresh_database
 
 RATE, SECONDS, COPIES_AT_ONCE = 3000, 90, 10
 SAMPLES = 40
+# Older runs may have been removed by the time that they are checked.
+CHECKED_SECONDS = 1200
 # Kafka's cleaner looks for work every 15 seconds.
 CLEANER_SECONDS = 20
 
@@ -33,7 +38,7 @@ def soak(bench: Bench) -> list[Figure]:
     ]
     ends = {
         uid.replace(COPY, token_of(copy)): end
-        for copy in range(copies)
+        for copy in range(max(copies - copies * CHECKED_SECONDS // seconds, 0), copies)
         for story in recorded_stories()
         for uid, end in story.ends.items()
         # The deletion at the end changes what had no outcome.
@@ -46,6 +51,7 @@ def soak(bench: Bench) -> list[Figure]:
         ReplayServer(bench.scratch(), scripts) as server,
     ):
         watcher, processor = bench.watcher(kafka, server.kubeconfig), bench.processor(kafka, url)
+        processor.args.append("--retention=1h")
         memory, tracked = {watcher: [], processor: []}, []
         with running(watcher, processor):
             playing = pool.submit(server.play)
@@ -65,7 +71,7 @@ def soak(bench: Bench) -> list[Figure]:
                 return stored_at - stream_ended
 
             _, behind = cpu_once_done(watcher, check)
-        time.sleep(bench.scaled(CLEANER_SECONDS))
+        time.sleep(min(bench.scaled(CLEANER_SECONDS), CLEANER_SECONDS))
         state = _state_topic(kafka, max(tracked))
     load = f"{RATE:,} updates a second for {seconds} s, all stored {behind:.0f} s after that."
     return [*(_growth(each.name, series, load) for each, series in memory.items()), state]

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import resource
 import socket
 
 from xxhash import xxh3_64_hexdigest
@@ -28,6 +29,13 @@ from runwake_watcher.watch.scopes import describe_scope, plan_scopes
 from runwake_watcher.watch.side_watches import plan_side_watches
 
 REQUESTS_AT_ONCE = 64
+OPEN_FILES = 10_240
+
+
+def _allow_many_connections() -> None:
+    """Each watch takes one, and a process often starts with room for only 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
 
 
 class Watcher:
@@ -42,6 +50,7 @@ class Watcher:
     async def run(self) -> None:
         settings, kafka = self._settings, self._settings.kafka
         self._readiness.complain("publisher", "starting")
+        _allow_many_connections()
         listener = listen_on(settings.listen)
         address = f"{socket.gethostname()}_{listener.getsockname()[0]}_{listener.getsockname()[1]}"
         health = health_app(self._readiness, metrics.REGISTRY)

@@ -20,6 +20,8 @@ const protobuf = "application/vnd.kubernetes.protobuf"
 var (
 	playing  = make(chan struct{})
 	playedAt time.Time
+	// A list is timed with the server's share, so it reuses its memory as a watch does.
+	pages = sync.Pool{New: func() any { return new([]byte) }}
 )
 
 func serve(listen string, scripts []*script) {
@@ -73,7 +75,9 @@ func (s *script) list(w http.ResponseWriter, r *http.Request) {
 		next = strconv.Itoa(until)
 	}
 	revision := firstRevision + s.listedCount() + int(s.played.Load())
-	page := fmt.Appendf(nil, `{"kind":"%sList","apiVersion":%q,"metadata":{"resourceVersion":"%d","continue":%q},"items":[`, s.Kind, s.APIVersion, revision, next)
+	buffer := pages.Get().(*[]byte)
+	defer pages.Put(buffer)
+	page := fmt.Appendf((*buffer)[:0], `{"kind":"%sList","apiVersion":%q,"metadata":{"resourceVersion":"%d","continue":%q},"items":[`, s.Kind, s.APIVersion, revision, next)
 	for position := from; position < until; position++ {
 		if position > from {
 			page = append(page, ',')
@@ -82,7 +86,8 @@ func (s *script) list(w http.ResponseWriter, r *http.Request) {
 		page = listed.item.appendTo(page, number, firstRevision+position+1)
 	}
 	w.Header().Set("Content-Type", "application/json")
-	w.Write(append(page, "]}"...))
+	*buffer = append(page, "]}"...)
+	w.Write(*buffer)
 }
 
 // watch writes a chunk for each notice, and flushes when no other is waiting, as the real server does.
