@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import psutil
 
-CHECK_SECONDS = 1
+CHECK_SECONDS = 0.5
 # Collecting takes far longer than trimming.
 TRIMMED_GROWTH, COLLECTED_GROWTH = 1.02, 1.05
 

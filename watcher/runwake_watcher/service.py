@@ -28,7 +28,7 @@ from runwake_watcher.takeover import Takeover
 from runwake_watcher.watch.scopes import describe_scope, plan_scopes
 from runwake_watcher.watch.side_watches import plan_side_watches
 
-REQUESTS_AT_ONCE = 64
+REQUESTS_AT_ONCE = 32
 OPEN_FILES = 10_240
 
 
