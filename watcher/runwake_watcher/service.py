@@ -2,6 +2,7 @@
 
 import functools
 import re
+import resource
 import socket
 
 from xxhash import xxh3_64_hexdigest
@@ -12,6 +13,7 @@ from runwake_runtime.kafka.topics import ensure_topics, events_topic, state_topi
 from runwake_runtime.kubernetes.client import Kubernetes, RefusedError
 from runwake_runtime.lifecycle import at_start, first_to_end, outlast_outages
 from runwake_runtime.logs import log
+from runwake_runtime.memory import keep_memory_tidy
 from runwake_runtime.serving import health_app, serving
 from runwake_watcher import metrics
 from runwake_watcher.election import Election
@@ -26,12 +28,21 @@ from runwake_watcher.takeover import Takeover
 from runwake_watcher.watch.scopes import describe_scope, plan_scopes
 from runwake_watcher.watch.side_watches import plan_side_watches
 
+REQUESTS_AT_ONCE = 32
+OPEN_FILES = 10_240
+
+
+def _allow_many_connections() -> None:
+    """Each watch takes one, and a process often starts with room for only 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
+
 
 class Watcher:
     def __init__(self, settings: WatcherSettings) -> None:
         self._settings = settings
         self._engines = [*built_in_engines(), *load_engines(settings.mappings)]
-        self._kubernetes = Kubernetes(settings.kubeconfig, settings.context)
+        self._kubernetes = Kubernetes(settings.kubeconfig, settings.context, REQUESTS_AT_ONCE)
         self._kubernetes.on_stall = metrics.STALLS.inc
         self._readiness = Readiness()
         self._standing_by = False
@@ -39,6 +50,7 @@ class Watcher:
     async def run(self) -> None:
         settings, kafka = self._settings, self._settings.kafka
         self._readiness.complain("publisher", "starting")
+        _allow_many_connections()
         listener = listen_on(settings.listen)
         address = f"{socket.gethostname()}_{listener.getsockname()[0]}_{listener.getsockname()[1]}"
         health = health_app(self._readiness, metrics.REGISTRY)
@@ -52,7 +64,9 @@ class Watcher:
             takeover = Takeover(settings, self._kubernetes, election, address, scope)
             try:
                 serve = functools.partial(self._serve, takeover, election)
-                await outlast_outages("publisher", serve, self._readiness)
+                await first_to_end(
+                    outlast_outages("publisher", serve, self._readiness), keep_memory_tidy()
+                )
             finally:
                 if election:
                     await election.release()
