@@ -1,9 +1,7 @@
-"""What is built on the log: replay, the change feed, `churn` and the API."""
+"""What is built on the log: replay, the change feed and the API."""
 
-import resource
 import time
 from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from operator import itemgetter
 
@@ -15,9 +13,7 @@ from benchmarks.bench import Bench, timed_command
 from benchmarks.eventlog import fill_log, read_topic
 from benchmarks.histories import mixed_engines
 from benchmarks.ingesting import ingest, require_ends, seconds_to_catch_up, seconds_to_send
-from benchmarks.programs import ReplayServer
 from benchmarks.results import Figure, require_equal
-from benchmarks.streams import Script, recorded_pods
 from runwake.local.blocking import run_blocking
 from runwake_processor.store.queries import load_queries
 from runwake_runtime.kafka.client import Kafka
@@ -25,7 +21,6 @@ from tests.support.stack import fresh_database, query
 
 SQL = load_queries(__file__)
 REPLAYED_EVENTS, FEED_EVENTS = 1_000_000, 100_000
-CHURN_UPDATES, CHURN_SECONDS = 15_000, 10
 API_RUNS = 1_000_000
 
 
@@ -131,35 +126,3 @@ def api(bench: Bench) -> list[Figure]:
             )
         )
     return figures
-
-
-def churn(bench: Bench) -> list[Figure]:
-    notices = recorded_pods(["argo/pod-gc"])
-    copies = bench.scaled(CHURN_UPDATES // len(notices))
-    script = Script(bench.scratch() / "script", copies, width=100).write(notices)
-    stores = copies * sum(action != "DELETED" for action, _ in notices)
-
-    def trial() -> float:
-        with ThreadPoolExecutor() as pool, ReplayServer(bench.scratch(), [script]) as server:
-            pool.submit(server.play)
-            options = ["--kubeconfig", str(server.kubeconfig), "--output", "json"]
-            before = _cpu_of_children()
-            _, printed = timed_command({}, "churn", "--duration", f"{CHURN_SECONDS}s", *options)
-            seconds = _cpu_of_children() - before
-        writes = {each["resource"]: each["writes"] for each in orjson.loads(printed)["kinds"]}
-        require_equal("churn's count of writes", writes, {"pods": stores})
-        return script.updates / seconds
-
-    return [
-        Figure(
-            title="`runwake churn`, backlog of Argo pods",
-            unit="updates per CPU-second",
-            samples=bench.alternate(trial)[0],
-            note=f"{script.updates:,} updates, with the command's start and report included.",
-        )
-    ]
-
-
-def _cpu_of_children() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime

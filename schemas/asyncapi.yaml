@@ -1782,8 +1782,11 @@ components:
       - data
     Coverage:
       title: Coverage
-      description: The watcher's report on itself. `partitions` is the count that
+      description: 'The watcher''s report on itself. `partitions` is the count that
         it hashes keys by.
+
+
+        A report of a `gap` may leave out the `watches`, which then stay as they were.'
       type: object
       properties:
         partitions:

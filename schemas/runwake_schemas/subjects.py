@@ -280,7 +280,10 @@ class Gap(Subject, kw_only=True):
 
 
 class Coverage(Subject, kw_only=True):
-    """The watcher's report on itself. `partitions` is the count that it hashes keys by."""
+    """The watcher's report on itself. `partitions` is the count that it hashes keys by.
+
+    A report of a `gap` may leave out the `watches`, which then stay as they were.
+    """
 
     partitions: Int32
     watches: tuple[Watch, ...] = ()

@@ -110,11 +110,13 @@ class BatchFold:
             return
         if isinstance(facts, ScheduleFacts) and isinstance(event, ScheduleEvent) and event.data:
             facts.rearm(event.data, event.time)
-        facts.view = event.data or facts.view
         if isinstance(facts, ClusterFacts) and isinstance(event, CoverageEvent):
             facts.reported_at = event.time
             if event.data.gap:
                 self.gaps[event.id] = event.cluster, event.data.gap
+                if facts.view and not event.data.watches:
+                    return
+        facts.view = event.data or facts.view
 
     def _add_gaps(self, facts: ClusterFacts, reason: str, until: datetime) -> None:
         """For a loss that the watcher can't know of: one for each watch of its last report."""
