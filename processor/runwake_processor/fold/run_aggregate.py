@@ -62,7 +62,7 @@ class RunAggregate(PodAssignment):
         self.context = RunContext()
         self.task_counts: Counter[State] = Counter()
         self.changes: list[Change] = []
-        self.unsaved_run = False
+        self.is_stored = self.unsaved_run = False
         self.unsaved_tasks: set[str] = set()
         self.unsaved_pods: set[Attempt] = set()
         self.expelled_pods: set[str] = set()
@@ -92,7 +92,7 @@ class RunAggregate(PodAssignment):
         self.mark_saved()
 
     def mark_saved(self) -> None:
-        self.unsaved_run = False
+        self.is_stored, self.unsaved_run = True, False
         self.unsaved_tasks.clear()
         self.unsaved_pods.clear()
         self.expelled_pods.clear()

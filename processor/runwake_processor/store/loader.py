@@ -134,7 +134,8 @@ class Loader:
         rows = await self._fetch("runs", keys)
         await self._session.execute(QUERIES["by_any_plan"])
         for uid, cluster, kind, packed, namespace in rows:
-            found[uid, cluster][kind].append(_UNPACK[kind](packed))
+            # A task that only pods show has no facts. Its row still means that the run is stored.
+            found[uid, cluster][kind].extend([_UNPACK[kind](packed)] if packed else ())
             if namespace:
                 namespaces[uid, cluster] = namespace
         runs = {}

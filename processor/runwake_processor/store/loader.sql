@@ -7,7 +7,7 @@ CROSS JOIN LATERAL (
     WHERE uid = wanted.uid AND cluster = wanted.cluster
     UNION ALL
     SELECT 1, facts, namespace FROM $schema.tasks
-    WHERE run_uid = wanted.uid AND cluster = wanted.cluster AND facts IS NOT NULL
+    WHERE run_uid = wanted.uid AND cluster = wanted.cluster
     UNION ALL
     SELECT 2, facts, NULL FROM $schema.pods
     WHERE run_uid = wanted.uid AND cluster = wanted.cluster

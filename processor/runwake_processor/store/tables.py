@@ -12,8 +12,9 @@ from runwake_processor.store.session import Session
 
 QUERIES = load_queries(__file__)
 
-Action = Literal["upsert", "insert", "copy", "delete"]
-"""`copy` is an insert that is quicker for many rows, and slower for few."""
+Action = Literal["upsert", "insert", "delete"]
+# With fewer, COPY's extra round trips take longer than it saves.
+ROWS_FOR_COPY = 100
 
 
 class Tables:
@@ -23,7 +24,7 @@ class Tables:
 
     async def write(self, action: Action, table: str, rows: list[Row]) -> None:
         """Every row for one action and table has the same keys, in the same order."""
-        if action == "copy":
+        if action == "insert" and len(rows) >= ROWS_FOR_COPY:
             await self._session.copy(table, list(rows[0]), map(tuple, map(dict.values, rows)))
             return
         if (action, table) not in self._statements:

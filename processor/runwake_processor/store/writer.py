@@ -108,7 +108,7 @@ class Writer:
 
     def _add_changes(self, partition: int, end: int, caused: list[Caused], writes: Writes) -> None:
         # Never an upsert: a row written twice would mean that an event was folded twice.
-        writes["copy", "history"] += [
+        writes["insert", "history"] += [
             rows.history_row(change) for _, change in caused if change.trigger != "confirmed"
         ]
         if caused and self._feed:
@@ -122,8 +122,10 @@ class Writer:
 
 
 def _add_state(folded: BatchFold, writes: Writes) -> None:
-    runs, tasks, pods = (writes["upsert", table] for table in ("runs", "tasks", "pods"))
+    actions: tuple[Action, ...] = ("insert", "upsert")
+    new, stored = ([writes[how, table] for table in ("runs", "tasks", "pods")] for how in actions)
     for run in folded.runs.values():
+        runs, tasks, pods = stored if run.is_stored else new
         if run.unsaved_run and run.facts:
             runs.append(rows.run_row(run))
         for task_id in run.unsaved_tasks:
