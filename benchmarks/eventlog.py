@@ -5,6 +5,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import nullcontext
 from itertools import islice
 
 import orjson
@@ -28,13 +29,14 @@ def create_log(kafka: Kafka) -> None:
 def fill_log(kafka: Kafka, records: Iterable[KafkaRecord], dated: bool = False) -> int:
     """Write as the watcher does under a backlog, and return the count.
 
-    With `dated`, each transaction bears the time of its last event, as if it had been sent then.
+    With `dated`, each batch bears the time of its last event, as if it had been sent then. That
+    rules out transactions: Kafka dates their markers itself, and a search by time would find those.
     """
     topic, unsent = events_topic(kafka), iter(records)
 
     async def fill() -> int:
         count = 0
-        async with kafka.producer("filler") as producer:
+        async with kafka.producer(None if dated else "filler") as producer:
             while batch := list(islice(unsent, FULL_BATCH)):
                 count += len(batch)
                 partitions = defaultdict(list)
@@ -42,7 +44,7 @@ def fill_log(kafka: Kafka, records: Iterable[KafkaRecord], dated: bool = False) 
                     partitions[partition_for(record[0], topic.partitions)].append(record)
                 seconds = decode_event(batch[-1][1]).time.timestamp() if dated else time.time()
                 now, sent = math.ceil(seconds * 1000), []
-                async with producer.transaction():
+                async with nullcontext() if dated else producer.transaction():
                     for number, part in partitions.items():
                         sent += await send_records(producer, topic.name, number, part, HEADERS, now)
                     for receipt in sent:

@@ -1,6 +1,5 @@
 """The processor service: it migrates, then folds the log and serves the API side by side."""
 
-import gc
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -29,8 +28,6 @@ from runwake_runtime.lifecycle import at_start, first_to_end, outlast_outages
 from runwake_runtime.links import NO_LINKS, Links
 from runwake_runtime.logs import log
 
-OBJECTS_PER_COLLECTION = 400_000
-
 
 @dataclass(frozen=True, kw_only=True)
 class ProcessorSettings:
@@ -45,8 +42,6 @@ class ProcessorSettings:
 
 async def run_processor(settings: ProcessorSettings) -> None:
     kafka, database = settings.kafka, settings.database
-    # A batch's objects go without the collector's help, so it should not run in the midst of one.
-    gc.set_threshold(OBJECTS_PER_COLLECTION)
     readiness = Readiness()
     readiness.complain(PART, "starting")
     listener = listen_on(settings.listen)
