@@ -16,7 +16,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import asyncpg
@@ -24,7 +24,7 @@ import httpx
 from litestar import get
 from litestar.di import NamedDependency
 
-from runwake.local import Addresses, Postgres, Stack
+from runwake.local import Postgres, Stack
 from runwake.local.blocking import run_blocking
 from runwake.local.services import running
 from runwake_processor.api import app
@@ -90,26 +90,29 @@ FILTERS = {
 }
 
 
-def measure(
-    stack: Addresses | Stack, runs: int = 1_000_000, tasks: int | None = None
-) -> list[dict[str, Any]]:
-    """A row for each request: `name`, its `samples`, their median `ms`, `allowed_ms` and more.
+class Served(NamedTuple):
+    """A loaded record. `requests` has the paths to time, by name."""
 
-    `tasks` defaults to ten a run. The database is dropped afterwards.
-    """
-    return measure_at(stack.database_url, runs, tasks)
-
-
-def measure_at(server_url: str, runs: int, tasks: int | None) -> list[dict[str, Any]]:
-    with _database(server_url) as url:
-        requests = run_blocking(load(url, runs, tasks or 10 * runs))
-        return time_requests(url, requests)
+    url: str
+    requests: dict[str, str]
+    small_run: str
+    large_run: str
 
 
-def time_requests(url: str, requests: dict[str, str]) -> list[dict[str, Any]]:
+@contextmanager
+def served_record(server_url: str, runs: int, tasks: int | None = None) -> Iterator[Served]:
+    """`tasks` defaults to ten a run. The database is dropped afterwards."""
+    with _database(server_url) as database_url:
+        requests = run_blocking(load(database_url, runs, tasks or 10 * runs))
+        with _server(database_url) as url:
+            yield Served(url, requests, _uid(runs - 1), _uid(runs))
+
+
+def time_requests(served: Served) -> list[dict[str, Any]]:
+    """A row for each request: `name`, its `samples`, their median `ms`, `allowed_ms` and more."""
     rows = []
-    with _server(url) as client:
-        for name, path in requests.items():
+    with httpx.Client(base_url=f"{served.url}/api/v1", timeout=60, trust_env=False) as client:
+        for name, path in served.requests.items():
             baseline = statistics.median(_milliseconds(client, "/select-1")[0])
             samples, answer = _milliseconds(client, path)
             ms = statistics.median(samples)
@@ -222,16 +225,15 @@ def _database(server_url: str) -> Iterator[str]:
 
 
 @contextmanager
-def _server(url: str) -> Iterator[httpx.Client]:
+def _server(url: str) -> Iterator[str]:
     """The processor's own HTTP server in a process of its own, with one route more."""
     with listen_on("127.0.0.1:0") as listener:
-        base = f"http://127.0.0.1:{listener.getsockname()[1]}/api/v1"
+        base = f"http://127.0.0.1:{listener.getsockname()[1]}"
         spawn = multiprocessing.get_context("spawn")
         server = spawn.Process(target=_serve, args=(listener, url), daemon=True)
         server.start()
     try:
-        with httpx.Client(base_url=base, timeout=60, trust_env=False) as client:
-            yield client
+        yield base
     finally:
         server.terminate()
         server.join()
@@ -273,7 +275,9 @@ def main() -> None:
             postgres = Postgres(Path(cleanup.enter_context(tempfile.TemporaryDirectory())))
             cleanup.enter_context(running(postgres))
             url = postgres.url
-        print_rows(measure_at(url, options.runs, options.tasks))
+        print_rows(
+            time_requests(cleanup.enter_context(served_record(url, options.runs, options.tasks)))
+        )
 
 
 if __name__ == "__main__":

@@ -1,14 +1,13 @@
-"""What is built on the log: replay, the change feed and the API."""
+"""What is built on the log: replay and the change feed."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from contextlib import aclosing
-from operator import itemgetter
 
 import orjson
 
 import runwake
-from benchmarks import api_rows, ingesting
+from benchmarks import ingesting
 from benchmarks.bench import Bench, timed_command
 from benchmarks.eventlog import fill_log, read_topic
 from benchmarks.histories import mixed_engines
@@ -21,7 +20,6 @@ from tests.support.stack import fresh_database, query
 
 SQL = load_queries(__file__)
 REPLAYED_EVENTS, FEED_EVENTS = 1_000_000, 100_000
-API_RUNS = 1_000_000
 
 
 def replay(bench: Bench) -> list[Figure]:
@@ -105,24 +103,3 @@ async def _consume(kafka: Kafka, count: int) -> tuple[Counter[str], float]:
         ids, began = [(await anext(changes)).id], time.perf_counter()
         ids += [(await anext(changes)).id for _ in range(count - 1)]
         return Counter(ids), time.perf_counter() - began
-
-
-def api(bench: Bench) -> list[Figure]:
-    runs, families = bench.scaled(API_RUNS, 100), defaultdict(list)
-    for request in api_rows.measure(bench.stack, runs=runs):
-        families[request["name"].partition(":")[0]].append(request)
-    figures = []
-    for family, requests in families.items():
-        slowest = max(requests, key=itemgetter("ms"))
-        over = sum(not request["within"] for request in requests)
-        among = f"The slowest of {len(requests)} ({slowest['name']}); {over} missed the target."
-        figures.append(
-            Figure(
-                title=f"API with {runs:,} runs, {family}",
-                unit="ms",
-                samples=slowest["samples"],
-                target=("at most", slowest["allowed_ms"]),
-                note=among if requests[1:] else "",
-            )
-        )
-    return figures

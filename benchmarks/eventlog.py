@@ -9,13 +9,13 @@ from contextlib import nullcontext
 from itertools import islice
 
 import orjson
-from aiokafka import ConsumerRecord
 from xxhash import xxh3_64_intdigest
 
 from benchmarks.results import require_equal
 from benchmarks.streams import Account
 from runwake.local.blocking import run_blocking
 from runwake_runtime.kafka.client import Kafka, KafkaRecord, send_records
+from runwake_runtime.kafka.patches import Record
 from runwake_runtime.kafka.ranges import offset_ranges, read_ranges
 from runwake_runtime.kafka.topics import ensure_topics, events_topic
 from runwake_schemas import HEADERS, decode_event, partition_for
@@ -26,8 +26,10 @@ def create_log(kafka: Kafka) -> None:
     run_blocking(ensure_topics(kafka, events_topic(kafka)))
 
 
-def fill_log(kafka: Kafka, records: Iterable[KafkaRecord], dated: bool = False) -> int:
-    """Write as the watcher does under a backlog, and return the count.
+def fill_log(
+    kafka: Kafka, records: Iterable[KafkaRecord], dated: bool = False, partitions: int | None = None
+) -> int:
+    """Write as the watcher does under a backlog, into that many `partitions`, and return the count.
 
     With `dated`, each batch bears the time of its last event, as if it had been sent then. That
     rules out transactions: Kafka dates their markers itself, and a search by time would find those.
@@ -39,13 +41,13 @@ def fill_log(kafka: Kafka, records: Iterable[KafkaRecord], dated: bool = False) 
         async with kafka.producer(None if dated else "filler") as producer:
             while batch := list(islice(unsent, FULL_BATCH)):
                 count += len(batch)
-                partitions = defaultdict(list)
+                parts = defaultdict(list)
                 for record in batch:
-                    partitions[partition_for(record[0], topic.partitions)].append(record)
+                    parts[partition_for(record[0], partitions or topic.partitions)].append(record)
                 seconds = decode_event(batch[-1][1]).time.timestamp() if dated else time.time()
                 now, sent = math.ceil(seconds * 1000), []
                 async with nullcontext() if dated else producer.transaction():
-                    for number, part in partitions.items():
+                    for number, part in parts.items():
                         sent += await send_records(producer, topic.name, number, part, HEADERS, now)
                     for receipt in sent:
                         await receipt
@@ -59,8 +61,8 @@ def ranges_of(kafka: Kafka, topic: str) -> dict[int, range]:
     return run_blocking(offset_ranges(kafka, topic))
 
 
-def read_topic(kafka: Kafka, topic: str) -> list[ConsumerRecord]:
-    async def read() -> list[ConsumerRecord]:
+def read_topic(kafka: Kafka, topic: str) -> list[Record]:
+    async def read() -> list[Record]:
         batches = read_ranges(kafka, topic, await offset_ranges(kafka, topic))
         return [record async for _, records in batches for record in records]
 

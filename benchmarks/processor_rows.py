@@ -97,10 +97,10 @@ def many_attempts(bench: Bench) -> list[Figure]:
 
 
 def beyond_the_cache(bench: Bench) -> list[Figure]:
-    """Every job is live throughout, and each of its events falls into another batch."""
+    """Every job is live throughout. In one partition, each of its events is in another batch."""
 
     def cost(count: int) -> float:
-        return _cost_when_empty(bench, waiting_jobs(count))
+        return _cost_when_empty(bench, waiting_jobs(count), partitions=1)
 
     # A job is a run, a task and a pod.
     fitting = bench.scaled(LIVE_OBJECTS // 3)
@@ -149,14 +149,16 @@ def _costs(title: str, samples: list[float], peer: str, baseline: list[float]) -
     )
 
 
-def _cost_when_empty(bench: Bench, history: History) -> float:
+def _cost_when_empty(bench: Bench, history: History, partitions: int | None = None) -> float:
     with fresh_database(bench.stack) as url:
-        return _cost(bench, history, url)
+        return _cost(bench, history, url, partitions)
 
 
-def _cost(bench: Bench, history: History, database_url: str) -> float:
+def _cost(
+    bench: Bench, history: History, database_url: str, partitions: int | None = None
+) -> float:
     with bench.topics() as kafka:
-        events = fill_log(kafka, history.records())
+        events = fill_log(kafka, history.records(), partitions=partitions)
         seconds = ingest(bench, kafka, database_url, history.ends()).seconds
     query(database_url, SQL["forget_log"])
     return seconds / events * 1e6

@@ -7,6 +7,7 @@ from benchmarks import (
     audit_rows,
     backlog_rows,
     churn_rows,
+    client_rows,
     command_rows,
     findings_rows,
     guard_rows,
@@ -47,7 +48,7 @@ ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
     "feed": command_rows.feed,
     "churn": churn_rows.churn,
     "guard": guard_rows.latency,
-    "api": command_rows.api,
+    "api": client_rows.large_record,
 }
 ON_REQUEST = ("processor-cache", "replay", "audit", "api")
 """Rows that take minutes each, and run only by name or with `all`."""

@@ -27,6 +27,7 @@ from runwake_runtime.kafka.topics import changes_topic, ensure_topics, events_to
 from runwake_runtime.lifecycle import at_start, first_to_end, outlast_outages
 from runwake_runtime.links import NO_LINKS, Links
 from runwake_runtime.logs import log
+from runwake_runtime.memory import collect_by_the_clock
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +60,7 @@ async def run_processor(settings: ProcessorSettings) -> None:
     def on_commit(tally: Tally) -> None:
         explainer.wake()
         if tally.changes:
-            relay.wake()
+            relay.wake(tally.outbox)
 
     ingestion = Ingestion(kafka, database, readiness, accept_loss, from_replay, on_commit)
     await at_start(ingestion.prepare)
@@ -70,6 +71,7 @@ async def run_processor(settings: ProcessorSettings) -> None:
                 http_failure(),
                 outlast_outages(PART, ingestion.run, readiness),
                 watch_log(kafka),
+                collect_by_the_clock(),
                 outlast_outages(EXPLAINER, explainer.run, readiness),
                 keep_pruning(kafka, database, settings.retention, readiness),
                 relay.run(lambda: ingestion.partitions),

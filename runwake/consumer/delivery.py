@@ -6,13 +6,12 @@ from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from typing import TypeVar
 
-from aiokafka import ConsumerRecord
-
 from runwake.consumer.membership import Member, joined
 from runwake.consumer.offsets import GroupOffsets, logger
 from runwake.consumer.subscription import Subscription
 from runwake_runtime.errors import OutageError, one_line
 from runwake_runtime.kafka.groups import committed_offsets
+from runwake_runtime.kafka.patches import Record
 from runwake_runtime.kafka.topics import Topic, is_missing
 from runwake_runtime.lifecycle import at_start
 
@@ -131,7 +130,7 @@ async def within_window(
     return [*found, ([], ends)]
 
 
-def _read(record: ConsumerRecord, decode: Callable[[bytes], T | None]) -> list[T]:
+def _read(record: Record, decode: Callable[[bytes], T | None]) -> list[T]:
     try:
         item = decode(record.value or b"")
     except (ValueError, RecursionError) as error:

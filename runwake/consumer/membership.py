@@ -5,12 +5,13 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Iterable
 
-from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError, OffsetOutOfRangeError
 
 from runwake.consumer.offsets import GroupOffsets
 from runwake.consumer.subscription import Subscription
 from runwake_runtime.kafka.client import KAFKA_FAULTS, REQUEST_SECONDS, STOP_SECONDS
+from runwake_runtime.kafka.patches import Record
 
 FETCH_RECORDS = 2000
 JOIN_SECONDS = 60
@@ -71,7 +72,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 # Even a new group's first offsets, so that what expires from now on is noticed.
                 await self.commit()
 
-    async def fetch(self, seconds: float) -> tuple[list[ConsumerRecord], dict[int, int]]:
+    async def fetch(self, seconds: float) -> tuple[list[Record], dict[int, int]]:
         """Records, and the offsets that follow them and any transaction markers."""
         try:
             async with asyncio.timeout(JOIN_SECONDS):

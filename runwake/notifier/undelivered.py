@@ -58,11 +58,12 @@ class UndeliveredTopic:
         entries: dict[bytes, Undelivered] = {}
         async for _, records in read_ranges(kafka, topic, await offset_ranges(kafka, topic)):
             for record in records:
+                key = record.key or b""
                 if record.value is None:
-                    entries.pop(record.key, None)
-                elif (record.key or b"").startswith(prefix):
+                    entries.pop(key, None)
+                elif key.startswith(prefix):
                     with contextlib.suppress(ValueError):
-                        entries[record.key] = msgspec.json.decode(record.value, type=Undelivered)
+                        entries[key] = msgspec.json.decode(record.value, type=Undelivered)
         return [entry for entry in entries.values() if entry.change or entry.finding]
 
     async def _write(self, values: Mapping[str, bytes | None]) -> None:

@@ -21,9 +21,9 @@ class Log:
         async def read():
             name = self.kafka.name(topic)
             ranges = await offset_ranges(self.kafka, name)
-            return [
-                r async for _, records in read_ranges(self.kafka, name, ranges) for r in records
-            ]
+            # Whole records, with their headers.
+            reading = read_ranges(self.kafka, name, ranges, value_deserializer=None)
+            return [record async for _, records in reading for record in records]
 
         return run_blocking(read())
 

@@ -8,7 +8,9 @@ has retried the run since. A round is the time from one such retry to the next.
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from runwake_processor.fold.facts import PodFacts, TaskFacts
 from runwake_processor.fold.pods import created_at
@@ -45,7 +47,7 @@ class Attempt:
         return created_at(pod), pod.first_version, progress, pod.uid
 
 
-class Standing(NamedTuple):
+class Standing(Struct, frozen=True, gc=False):
     """How a task stands after some of its attempts.
 
     `success` is the success that counts, from `success_round`, and `latest_success` the last pod
@@ -107,7 +109,7 @@ class Attempts:
                 after[attempt] = standing
         # After a retry of the run, an engine that reports its tasks says which successes it kept.
         if standing.success_round != len(run.reopened) and facts is not None and not run.blind:
-            return standing._replace(success=None)
+            return replace(standing, success=None)
         return standing
 
     def _put_in_order(self, facts: TaskFacts | None, run: RunContext) -> tuple[int, int]:
@@ -132,7 +134,7 @@ def _weigh(
     before: Standing, attempt: Attempt, facts: TaskFacts | None, run: RunContext
 ) -> tuple[Standing, bool, bool]:
     """The standing after one more attempt, whether that is a repeat, and whether it is rejected."""
-    success, latest_success, success_round, newest, repeats, started_at = before
+    success, latest_success, success_round, newest, repeats, started_at = astuple(before)
     pod, outcome, current = attempt.facts, attempt.facts.outcome, len(run.reopened)
     round_ = _round_of(pod, run) if current else current
     if latest_success and (round_ != success_round or latest_success.mark.rerun):

@@ -8,7 +8,7 @@ fences the other, and marks are loaded only after fencing, so that costs time an
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from operator import itemgetter
@@ -17,7 +17,7 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 
 from runwake_processor import metrics
 from runwake_processor.store.database import Database
-from runwake_processor.store.outbox import unpack_changes
+from runwake_processor.store.outbox import Caused, unpack_changes
 from runwake_processor.store.queries import as_columns, load_queries
 from runwake_processor.store.session import Session, open_session
 from runwake_runtime.health import Readiness
@@ -71,8 +71,12 @@ class Relay:
         self._kafka, self._database, self._readiness = kafka, database, readiness
         self._woken = asyncio.Event()
         self._upkeep_due = 0.0
+        self._unpacked: dict[bytes, list[Caused]] = {}
 
-    def wake(self) -> None:
+    def wake(self, outbox: Mapping[bytes, list[Caused]]) -> None:
+        """`outbox` spares unpacking the batch that this replica has just stored."""
+        self._unpacked.clear()
+        self._unpacked.update(outbox)
         self._woken.set()
 
     async def run(self, folded: Callable[[], Collection[TopicPartition]]) -> None:
@@ -85,6 +89,7 @@ class Relay:
             while True:
                 while not leading():
                     self._readiness.clear(PART)
+                    self._unpacked.clear()
                     metrics.UNSENT.set(0)
                     metrics.UNSENT_AGE.set(0)
                     await self._rest(POLL_SECONDS)
@@ -95,7 +100,7 @@ class Relay:
                         sender = _Sender(self._kafka, session, producer, self._complete)
                         while leading():
                             self._woken.clear()
-                            behind = await sender.send()
+                            behind = await sender.send(self._unpack)
                             self._readiness.clear(PART)
                             await self._keep_up(session)
                             if not behind:
@@ -104,6 +109,9 @@ class Relay:
                                 await self._rest(IDLE_SECONDS if alone else POLL_SECONDS)
 
         await outlast_outages(PART, work, self._readiness)
+
+    def _unpack(self, packed: bytes) -> list[Caused]:
+        return self._unpacked.pop(packed, None) or unpack_changes(packed)
 
     async def _rest(self, seconds: float) -> None:
         with contextlib.suppress(TimeoutError):
@@ -133,7 +141,7 @@ class _Sender:
         self.lanes: dict[int, Lane] = {}
         self.busy = False
 
-    async def send(self) -> bool:
+    async def send(self, unpack: Callable[[bytes], list[Caused]]) -> bool:
         """Send the oldest of what waits, in one transaction. Returns whether more may wait."""
         rows = await self._session.rows(
             QUERIES["unsent"],
@@ -141,7 +149,7 @@ class _Sender:
             sent=[lane.sent for lane in self.lanes.values()],
             limit=ROWS_PER_PARTITION,
         )
-        waiting: dict[int, list[tuple[int, bytes]]] = {}
+        waiting: dict[int, list[tuple[int, list[Caused]]]] = {}
         for partition, its_rows in groupby(rows, itemgetter(0)):
             if partition not in self.lanes:
                 async with asyncio.timeout(TRANSACTION_SECONDS):
@@ -150,7 +158,7 @@ class _Sender:
             for _, base, end, packed in its_rows:
                 self.lanes[partition].base = base
                 if packed is not None:
-                    waiting.setdefault(partition, []).append((end, packed))
+                    waiting.setdefault(partition, []).append((end, unpack(packed)))
         self.busy = bool(waiting)
         if waiting or (self.lanes and time.monotonic() >= self._renewal_due):
             unsent = {number: self._take(number, batches) for number, batches in waiting.items()}
@@ -178,12 +186,11 @@ class _Sender:
             target = partition if target is None else target
             self.lanes[partition] = Lane(base, sent, target % targets)
 
-    def _take(self, partition: int, batches: list[tuple[int, bytes]]) -> list[Change]:
+    def _take(self, partition: int, batches: list[tuple[int, list[Caused]]]) -> list[Change]:
         lane = self.lanes[partition]
         sent, lane.sent = lane.sent, batches[-1][0]
         # A restored database folds events again, and a batch may straddle the mark.
-        caused = (each for _, packed in batches for each in unpack_changes(packed))
-        return [change for offset, change in caused if offset >= sent]
+        return [change for _, caused in batches for offset, change in caused if offset >= sent]
 
     async def _enqueue(self, unsent: dict[int, list[Change]]) -> None:
         """Add the changes and their marks to the open transaction."""

@@ -241,6 +241,14 @@ def _cluster_row(facts: ClusterFacts) -> Row:
     }
 
 
+def key_row(run: RunAggregate, **rest: str) -> Row:
+    return {"run_uid": run.uid, "cluster": run.cluster, **rest}
+
+
+def outbox_row(partition: int, next_offset: int, packed: bytes) -> Row:
+    return {"partition": partition, "next_offset": next_offset, "changes": packed}
+
+
 def unexplained_row(keys: list[Key]) -> Row:
     return {"keys": _json(keys)}
 

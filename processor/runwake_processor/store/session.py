@@ -37,6 +37,12 @@ class Session:
         with self.database.faults_as_outages():
             await self.connection.execute(*self._bind(query, parameters), timeout=self.timeout)
 
+    async def execute_each(self, query: str, arguments: Iterable[Sequence[object]]) -> None:
+        """The query's parameters are numbered. No execution waits for the one before it."""
+        [text] = self._bind(query, {})
+        with self.database.faults_as_outages():
+            await self.connection.executemany(text, arguments, timeout=self.timeout)
+
     async def stream(self, query: str, /, **parameters: object) -> AsyncIterator[Any]:
         with self.database.faults_as_outages():
             arguments = self._bind(query, parameters)

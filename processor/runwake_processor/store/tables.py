@@ -3,7 +3,8 @@
 So a new column needs a migration and a key in rows.py, and no SQL of its own.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import chain, islice
 from typing import Literal
 
 from runwake_processor.store.queries import as_columns, load_queries
@@ -13,8 +14,8 @@ from runwake_processor.store.session import Session
 QUERIES = load_queries(__file__)
 
 Action = Literal["upsert", "insert", "delete"]
-# With fewer, COPY's extra round trips take longer than it saves.
-ROWS_FOR_COPY = 100
+# For one statement. With fewer, COPY's extra round trips also take longer than it saves.
+ROWS_AT_ONCE = 100
 
 
 class Tables:
@@ -22,14 +23,20 @@ class Tables:
         self._session = session
         self._statements: dict[tuple[Action, str], str] = {}
 
-    async def write(self, action: Action, table: str, rows: list[Row]) -> None:
+    async def write(self, action: Action, table: str, rows: Iterable[Row]) -> None:
         """Every row for one action and table has the same keys, in the same order."""
-        if action == "insert" and len(rows) >= ROWS_FOR_COPY:
-            await self._session.copy(table, list(rows[0]), map(tuple, map(dict.values, rows)))
+        rest = iter(rows)
+        if not (first := list(islice(rest, ROWS_AT_ONCE))):
+            return
+        if action == "insert" and len(first) == ROWS_AT_ONCE:
+            values = map(tuple, map(dict.values, chain(first, rest)))
+            await self._session.copy(table, list(first[0]), values)
             return
         if (action, table) not in self._statements:
-            self._statements[action, table] = await self._statement(action, table, rows[0])
-        await self._session.execute(self._statements[action, table], **as_columns(rows))
+            self._statements[action, table] = await self._statement(action, table, first[0])
+        later = iter(lambda: list(islice(rest, ROWS_AT_ONCE)), [])
+        columns = (tuple(as_columns(some).values()) for some in chain([first], later))
+        await self._session.execute_each(self._statements[action, table], columns)
 
     async def _statement(self, action: Action, table: str, given: Collection[str]) -> str:
         columns = await self._session.rows(QUERIES["columns"].format(table=table))
@@ -38,7 +45,9 @@ class Tables:
             table=table,
             given=", ".join(f'"{name}"' for name in given),
             # PostgreSQL has the better words for a column that is missing.
-            arrays=", ".join(f":{name}::{types.get(name, 'text')}[]" for name in given),
+            arrays=", ".join(
+                f"${number}::{types.get(name, 'text')}[]" for number, name in enumerate(given, 1)
+            ),
             key=", ".join(f'"{name}"' for name, _, is_key in columns if is_key),
             replacements=", ".join(
                 f'"{name}" = excluded."{name}"'

@@ -101,6 +101,7 @@ class Kafka:
             "isolation_level": "read_committed",
             "fetch_max_wait_ms": 2000,
             "max_partition_fetch_bytes": FETCH_BYTES,
+            "value_deserializer": patches.as_record,
         }
         client = AIOKafkaConsumer(**self._options() | safe | options)
         async with self._started(client, client.stop):

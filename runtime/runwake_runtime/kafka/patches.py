@@ -1,6 +1,6 @@
 """Every use of aiokafka's private parts. No setting does any of these.
 
-Importing this module applies the two that hold for the whole process.
+Importing this module applies those that hold for the whole process.
 """
 
 import asyncio
@@ -8,10 +8,11 @@ import contextlib
 import functools
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, errors
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
+from msgspec import Struct
 
 from runwake_runtime.errors import OutageError
 from runwake_runtime.kafka.security import Security
@@ -31,6 +32,30 @@ def _is_abort_marker(_: object, batch: Any) -> bool:
     return marker is not None and ControlRecord.parse(marker.key) == ABORT_MARKER
 
 
+class Record(Struct, gc=False):
+    """The part of aiokafka's ConsumerRecord that runwake reads. The whole is slow to make."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+
+
+def as_record(value: bytes) -> bytes:
+    """A consumer with this `value_deserializer` gives each record as a `Record`."""
+    return value
+
+
+def _make_record(records: Any, at: TopicPartition, raw: Any) -> Any:
+    if records._value_deserializer is as_record:
+        return Record(at.topic, at.partition, raw.offset, raw.timestamp, raw.key, raw.value)
+    return _make_consumer_record(records, at, raw)
+
+
+_make_consumer_record = PartitionRecords._consumer_record
+PartitionRecords._consumer_record = _make_record
 PartitionRecords._contains_abort_marker = _is_abort_marker
 # aiokafka would report these refusals as UnknownError, which may be a passing fault.
 errors.kafka_errors.update(

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Mapping
 from datetime import datetime
 
-from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka import TopicPartition
 from aiokafka.errors import UnknownTopicOrPartitionError
 from xxhash import xxh3_64_hexdigest
 
 from runwake_runtime.kafka.client import FETCH_BYTES, Kafka
-from runwake_runtime.kafka.patches import network_of
+from runwake_runtime.kafka.patches import Record, network_of
 
 # An open transaction of a dead writer holds readers back for up to a minute.
 STALL_SECONDS = 90
@@ -50,14 +50,14 @@ async def read_ranges(
     topic: str,
     ranges: dict[int, range],
     fetch_bytes: int = FETCH_BYTES,
-    isolation: str = "read_committed",
-) -> AsyncGenerator[tuple[int, list[ConsumerRecord]], None]:
+    **options: object,
+) -> AsyncGenerator[tuple[int, list[Record]], None]:
     """Yield (partition, records) until every committed record in the ranges has been given."""
     unread = {TopicPartition(topic, number): span for number, span in ranges.items() if span}
     if not unread:
         return
     async with kafka.consumer(
-        fetch_max_wait_ms=20, max_partition_fetch_bytes=fetch_bytes, isolation_level=isolation
+        fetch_max_wait_ms=20, max_partition_fetch_bytes=fetch_bytes, **options
     ) as consumer:
         consumer.assign(list(unread))
         for partition, span in unread.items():
@@ -94,13 +94,13 @@ async def digests_at(kafka: Kafka, topic: str, offsets: Mapping[int, int]) -> di
 
 
 async def newest_record(
-    kafka: Kafka, topic: str, partition: int, span: range, wanted: Callable[[ConsumerRecord], bool]
-) -> ConsumerRecord | None:
+    kafka: Kafka, topic: str, partition: int, span: range, wanted: Callable[[Record], bool]
+) -> Record | None:
     """Searches backwards in growing steps. It waits for no open transaction, and may read one."""
     stop, step = span.stop, 100
     while stop > span.start:
         stretch = {partition: range(max(span.start, stop - step), stop)}
-        reading = read_ranges(kafka, topic, stretch, isolation="read_uncommitted")
+        reading = read_ranges(kafka, topic, stretch, isolation_level="read_uncommitted")
         if found := [each async for _, records in reading for each in records if wanted(each)]:
             return found[-1]
         stop, step = stretch[partition].start, step * 20
