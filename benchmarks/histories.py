@@ -37,7 +37,7 @@ class History:
     """Copies of the stories in turn, `width` at a time. Other `copies` give other uids."""
 
     stories: Sequence[Story]
-    copies: range
+    copies: Sequence[int]
     width: int
 
     def records(self) -> Iterator[KafkaRecord]:

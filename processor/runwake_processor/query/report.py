@@ -66,20 +66,23 @@ class Report(Period, kw_only=True, frozen=True):
 @dataclass(frozen=True)
 class Grouping:
     by: str
-    label: str | None = None
+    label: str | None
+    with_hours: bool
 
     @classmethod
-    def parse(cls, text: str) -> "Grouping":
+    def parse(cls, text: str, with_hours: bool) -> "Grouping":
         by, colon, label = (part.strip() for part in text.partition(":"))
         by = by.lower()
         if by not in RUN_KEYS | ATTEMPT_KEYS or (by == "label") != bool(colon and label):
             choices = ", ".join(RUN_KEYS | ATTEMPT_KEYS).replace("label", "label:KEY")
             raise UserError(f"by {text!r} is not one of {choices}")
-        return cls(by, label or None)
+        return cls(by, label or None, with_hours)
 
 
-async def report(record: Record, by: str, wanted: RunFilter, limit: int) -> Report:
-    grouping, period = Grouping.parse(by), _period(wanted)
+async def report(
+    record: Record, by: str, wanted: RunFilter, limit: int, with_hours: bool = True
+) -> Report:
+    grouping, period = Grouping.parse(by, with_hours), _period(wanted)
     before = Period(period.since - (period.until - period.since), period.since)
     caught_up_to = await _let_explainer_catch_up(record)
     async with record.open() as reader:
@@ -146,7 +149,7 @@ async def _figures(
         further = f"AND (uid, cluster) IN ({matching})"
     parts = {"key": (RUN_KEYS | ATTEMPT_KEYS)[grouping.by], "further": further}
     parameters = asdict(wanted) | {"start": period.since, "end": period.until}
-    parameters |= {"label": grouping.label, "groups": GROUP_LIMIT}
+    parameters |= {"label": grouping.label, "groups": GROUP_LIMIT, "hours": grouping.with_hours}
     counting, *summing = OF_RUNS if grouping.by in RUN_KEYS else OF_ATTEMPTS
     groups = await reader.rows(QUERIES[counting].format(**parts), **parameters)
     if len(groups) == GROUP_LIMIT:
@@ -154,7 +157,7 @@ async def _figures(
     tallies: defaultdict[object, Tally] = defaultdict(Tally)
     for group in groups:
         tallies[group["key"]].add(group)
-    for name in summing if groups else ():
+    for name in summing if groups and grouping.with_hours else ():
         for key, *usage in await reader.rows(QUERIES[name].format(**parts), **parameters):
             tallies[key].figures.add(*usage)
     return {_as_text(key): tally.result() for key, tally in tallies.items()}

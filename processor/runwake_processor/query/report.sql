@@ -32,8 +32,8 @@ SELECT {key} AS key, state, cause_reason AS cause, count(*) AS runs, 0 AS attemp
     sum(retries) AS retries, sum(unknown_attempts) AS unknown,
     array_agg(duration_seconds) FILTER (WHERE duration_seconds IS NOT NULL) AS durations,
     array_agg(queue_seconds) FILTER (WHERE queue_seconds IS NOT NULL) AS waits,
-    sum(cpu_hours) FILTER (WHERE $include(is_inside)) AS cpu,
-    sum(memory_hours) FILTER (WHERE $include(is_inside)) AS memory
+    sum(cpu_hours) FILTER (WHERE :hours AND $include(is_inside)) AS cpu,
+    sum(memory_hours) FILTER (WHERE :hours AND $include(is_inside)) AS memory
 FROM ($include(scope)) AS summary GROUP BY 1, 2, 3 LIMIT :groups
 
 -- name: run_hours

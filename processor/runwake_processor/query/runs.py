@@ -40,7 +40,7 @@ class Counts(Struct):
 class RunFilter:
     cluster: str | None
     namespace: str | None
-    uid: str | None
+    any_uid: list[str] | None
     name: str | None
     display_name: str | None
     search: str | None

@@ -56,7 +56,7 @@ FROM $schema.runs WHERE $visible(runs)
 -- Only a plain equality lets an index give the rows in order, hence the case for one state.
 AND (:cluster::text IS NULL OR cluster = :cluster)
 AND (:namespace::text IS NULL OR namespace = :namespace)
-AND (:uid::text IS NULL OR uid = :uid)
+AND (:any_uid::text[] IS NULL OR uid = ANY(:any_uid))
 AND (:uid_prefix::text IS NULL OR uid ^@ :uid_prefix)
 AND (:name::text IS NULL OR name = :name)
 AND (:display_name::text IS NULL OR display_name = :display_name)

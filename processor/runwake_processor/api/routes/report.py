@@ -20,9 +20,10 @@ async def show_report(
     wanted: NamedDependency[RunFilter],
     by: Annotated[str, QueryParameter(description=BY)] = "namespace",
     most: Annotated[int, QueryParameter(name="limit", ge=1, le=GROUP_LIMIT)] = 1000,
+    hours: Annotated[bool, QueryParameter(description="False leaves them out, for speed.")] = True,
 ) -> Report:
     """What ran from `since` to `until` (the last 7 days), what it cost and what was wasted."""
-    return await report(record, by, wanted, most)
+    return await report(record, by, wanted, most, hours)
 
 
 ROUTES = [show_report]

@@ -18,7 +18,7 @@ from runwake_processor.query.views import Run
 async def provide_filter(
     cluster: parameters.Cluster = None,
     namespace: parameters.Namespace = None,
-    uid: FromQuery[str | None] = None,
+    uid: Annotated[list[str] | None, QueryParameter(description="Repeat it for several.")] = None,
     uid_prefix: Annotated[str | None, QueryParameter(description="The start of its uid.")] = None,
     name: parameters.Name = None,
     display_name: Annotated[
@@ -58,7 +58,7 @@ async def provide_filter(
     return RunFilter(
         cluster=cluster or None,
         namespace=namespace or None,
-        uid=uid or None,
+        any_uid=list(filter(None, uid or ())) or None,
         uid_prefix=_word(uid_prefix),
         name=name or None,
         display_name=display_name or None,

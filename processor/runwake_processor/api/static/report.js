@@ -3,14 +3,17 @@
 import { go, linkTo, linkWith } from "./address.js";
 import { get } from "./api.js";
 import { el, show } from "./dom.js";
-import { instant } from "./format.js";
+import { instant, number, span } from "./format.js";
 import { watchFreshness } from "./freshness.js";
 import { loading, notice, problemNotice } from "./parts.js";
 import { durationChart, outcomeChart } from "./report_charts.js";
 import { failingNodes, groups, slowerSteps, waste } from "./report_tables.js";
 import { TIMES, readTimes, understood } from "./times.js";
 
-const HOURLY_UP_TO = 3 * 86_400_000;
+const [HOUR, DAY] = [3_600_000, 86_400_000];
+const HOURLY_UP_TO = 3 * DAY;
+// Steps and nodes are read attempt by attempt, which for more runs takes longer than anyone waits.
+const MOST_RUNS_IN_DETAIL = 10_000;
 const MOST_ITEMS = 10_000;
 const FIELDS = {
   since: ["Since", "7d"],
@@ -92,18 +95,21 @@ async function load(parameters, form, places, doubts, signal) {
     });
   };
 
-  async function fill(by, drawings) {
+  /** `query` has the grouping, and `note` goes below the drawings. */
+  async function fill(query, drawings, note) {
     try {
       period ??= await readTimes(
         { since: parameters.since, until: parameters.until },
         form,
         signal,
       );
-      const report = await get("report", { ...filter, ...period, by, limit: MOST_ITEMS }, signal);
-      // Every later panel covers exactly the same time.
+      const asked = { ...filter, ...period, ...query, limit: MOST_ITEMS };
+      const report = await get("report", asked, signal);
+      // Later panels cover exactly the same time.
       period = { since: report.since, until: report.until };
       for (const [name, draw] of Object.entries(drawings)) {
-        show(places[name], report.items.length ? draw(report, runs, parameters) : nothingRan());
+        const drawn = report.items.length ? draw(report, runs, parameters) : nothingRan();
+        show(places[name], drawn, note && el("p.faint", note));
       }
       return report;
     } catch (problem) {
@@ -115,7 +121,7 @@ async function load(parameters, form, places, doubts, signal) {
     }
   }
 
-  const first = await fill(parameters.by || "namespace", { groups });
+  const first = await fill({ by: parameters.by || "namespace" }, { groups });
   if (!first) {
     for (const [name, place] of Object.entries(places))
       if (name !== "groups" && !signal.aborted) show(place);
@@ -124,10 +130,31 @@ async function load(parameters, form, places, doubts, signal) {
   show(doubts, incomplete(first.incomplete));
   const hourly = instant(first.until) - instant(first.since) <= HOURLY_UP_TO;
   // One at a time, the quickest first, so that one page never takes the whole database.
-  await fill(hourly ? "hour" : "day", { outcomes: outcomeChart, durations: durationChart });
-  await fill("cause", { waste });
-  await fill("node", { nodes: failingNodes });
-  await fill("step", { steps: slowerSteps });
+  const charts = { outcomes: outcomeChart, durations: durationChart };
+  const byTime = await fill({ by: hourly ? "hour" : "day", hours: "false" }, charts);
+  await fill({ by: "cause" }, { waste });
+  const since = byTime && startOfNewestRuns(byTime, hourly ? HOUR : DAY);
+  const detail = { hours: "false", ...(since && { since: new Date(since).toISOString() }) };
+  const note =
+    since &&
+    `Only the last ${span(instant(first.until) - since)}, with the newest ` +
+      `${number(MOST_RUNS_IN_DETAIL)} runs or so. Choose a namespace or pipeline to look further back.`;
+  await fill({ by: "node", ...detail }, { nodes: failingNodes }, note);
+  await fill({ by: "step", ...detail }, { steps: slowerSteps }, note);
+}
+
+/** From a report by hour or day, which are `length` long. Null if the period has few enough. */
+function startOfNewestRuns({ items, since, until }, length) {
+  let left = MOST_RUNS_IN_DETAIL;
+  for (const { key, runs } of [...items].reverse()) {
+    const [start, end] = [instant(key), Math.min(instant(key) + length, instant(until))];
+    if (runs > left) {
+      const found = end - ((end - start) * left) / runs;
+      return found > instant(since) && found < instant(until) ? found : null;
+    }
+    left -= runs;
+  }
+  return null;
 }
 
 const nothingRan = () => notice("Nothing ran", "Try a longer period, or fewer filters.");
