@@ -1,6 +1,7 @@
 """A page of findings on a bad day, when very many pods are blocked."""
 
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -8,6 +9,7 @@ import orjson
 from msgspec.structs import replace
 
 from benchmarks.bench import Bench, megabytes
+from benchmarks.clients import View, time_commands, time_views
 from benchmarks.eventlog import fill_log
 from benchmarks.histories import CLUSTER, waiting_jobs
 from benchmarks.ingesting import ingest
@@ -20,11 +22,13 @@ from tests.support.stack import fresh_database, query
 
 BLOCKED_PODS, REQUESTS = 50_000, 10
 WATCHED = ("pods", "jobs.batch")
+COMMANDS = {"`runwake findings`": "findings"}
+VIEWS = {"on the page": View("", ".findings li")}
 
 
 def blocked_pods(bench: Bench) -> list[Figure]:
     count = bench.scaled(BLOCKED_PODS)
-    history = waiting_jobs(count)
+    history, through = waiting_jobs(count), defaultdict(list)
 
     def milliseconds(url: str) -> float:
         began = time.perf_counter()
@@ -41,7 +45,11 @@ def blocked_pods(bench: Bench) -> list[Figure]:
             after_first = megabytes(server, peak=True)
             warm, filtered = milliseconds(url), milliseconds(f"{url}&engine=job")
             list(pool.map(milliseconds, [url] * REQUESTS))
-            return cold, warm, filtered, after_first, megabytes(server, peak=True)
+            later = megabytes(server, peak=True)
+            clients = time_commands(server.url, COMMANDS, 1) | time_views(server.url, VIEWS, 1)
+            for name, samples in clients.items():
+                through[name] += samples
+            return cold, warm, filtered, after_first, later
 
     with bench.topics() as kafka, fresh_database(bench.stack) as database_url:
         fill_log(kafka, history.records())
@@ -60,6 +68,7 @@ def blocked_pods(bench: Bench) -> list[Figure]:
             peer="after the first",
             peer_samples=first,
         ),
+        *(Figure(title=f"{title}, {way}", unit="ms", samples=ms) for way, ms in through.items()),
     ]
 
 

@@ -99,14 +99,20 @@ def many_attempts(bench: Bench) -> list[Figure]:
 def beyond_the_cache(bench: Bench) -> list[Figure]:
     """Every job is live throughout. In one partition, each of its events is in another batch."""
 
-    def cost(count: int) -> float:
-        return _cost_when_empty(bench, waiting_jobs(count), partitions=1)
+    def trial(count: int) -> tuple[float, float]:
+        history = waiting_jobs(count)
+        with bench.topics() as kafka, fresh_database(bench.stack) as url:
+            events = fill_log(kafka, history.records(), partitions=1)
+            seconds, peak = ingest(bench, kafka, url, history.ends())
+        return seconds / events * 1e6, peak
 
     # A job is a run, a task and a pod.
     fitting = bench.scaled(LIVE_OBJECTS // 3)
-    beyond, within = bench.alternate(lambda: cost(10 * fitting), lambda: cost(fitting))
-    title = f"Processor, {30 * fitting:,} live objects"
-    return [_costs(title, beyond, "a tenth, which fit its cache", within)]
+    trials = bench.alternate(lambda: trial(10 * fitting), lambda: trial(fitting))
+    (beyond, peaks), (within, usual_peaks) = (map(list, zip(*each, strict=True)) for each in trials)
+    title, peer = f"Processor, {30 * fitting:,} live objects", "a tenth, which fit its cache"
+    memory = {"unit": "MB", "samples": peaks, "peer": peer, "peer_samples": usual_peaks}
+    return [_costs(title, beyond, peer, within), Figure(title=f"{title}, peak memory", **memory)]
 
 
 def large_run(bench: Bench) -> list[Figure]:
@@ -149,16 +155,14 @@ def _costs(title: str, samples: list[float], peer: str, baseline: list[float]) -
     )
 
 
-def _cost_when_empty(bench: Bench, history: History, partitions: int | None = None) -> float:
+def _cost_when_empty(bench: Bench, history: History) -> float:
     with fresh_database(bench.stack) as url:
-        return _cost(bench, history, url, partitions)
+        return _cost(bench, history, url)
 
 
-def _cost(
-    bench: Bench, history: History, database_url: str, partitions: int | None = None
-) -> float:
+def _cost(bench: Bench, history: History, database_url: str) -> float:
     with bench.topics() as kafka:
-        events = fill_log(kafka, history.records(), partitions=partitions)
+        events = fill_log(kafka, history.records())
         seconds = ingest(bench, kafka, database_url, history.ends()).seconds
     query(database_url, SQL["forget_log"])
     return seconds / events * 1e6

@@ -16,11 +16,13 @@ from benchmarks.results import Figure
 from benchmarks.streams import COPY, Script, token_of, whole_lives
 from runwake.local.client import read_url
 from runwake.local.services import running
+from runwake_processor.store.queries import load_queries
 from runwake_runtime.kafka.client import Kafka
 from runwake_schemas import OUTCOMES
 from tests.support.services import Metrics
-from tests.support.stack import fresh_database
+from tests.support.stack import fresh_database, query
 
+SQL = load_queries(__file__)
 RATE, SECONDS, COPIES_AT_ONCE = 3000, 90, 10
 SAMPLES = 40
 # Older runs may have been removed by the time that they are checked.
@@ -71,9 +73,13 @@ def soak(bench: Bench) -> list[Figure]:
                 return stored_at - stream_ended
 
             _, behind = cpu_once_done(watcher, check)
+        [runs] = query(url, SQL["kept_and_removed"])
         time.sleep(min(bench.scaled(CLEANER_SECONDS), CLEANER_SECONDS))
         state = _state_topic(kafka, max(tracked))
-    load = f"{RATE:,} updates a second for {seconds} s, all stored {behind:.0f} s after that."
+    load = (
+        f"{RATE:,} updates a second for {seconds} s, all stored {behind:.0f} s after that. "
+        f"Retention removed {runs['removed']:,} runs and left {runs['kept']:,}."
+    )
     return [*(_growth(each.name, series, load) for each, series in memory.items()), state]
 
 

@@ -10,7 +10,7 @@ import psutil
 CHECK_SECONDS = 0.5
 # Collecting takes far longer than trimming.
 TRIMMED_GROWTH, COLLECTED_GROWTH = 1.02, 1.05
-YOUNG_SECONDS, YOUNG_PER_FULL, MOST_YOUNG_OBJECTS = 10, 60, 1_000_000
+YOUNG_SECONDS, YOUNG_PER_FULL, MOST_YOUNG_OBJECTS = 30, 20, 1_000_000
 
 
 async def keep_memory_tidy() -> NoReturn:

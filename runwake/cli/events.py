@@ -65,15 +65,15 @@ def events(
     from runwake.event_log.reader import Browser
     from runwake_runtime.lifecycle import run_until_signal
     from runwake_runtime.logs import configure_logs
+    from runwake_runtime.secret import Secret
 
     selection = log_options.selection_from(cluster, namespace, run, since, until)
     if follow and selection.until:
         raise UserError("--follow never ends, so it can't go with --until")
     kafka, record = options.kafka_from(kafka_servers, topic_prefix), None
-    if selection.runs:
-        # Without a database, the runs are searched for in the log.
-        with contextlib.suppress(UserError):
-            record = options.database_from(database_url, database_schema)
+    # Without a database, the runs are searched for in the log.
+    if selection.runs and (database_url or Secret.find("RUNWAKE_DATABASE_URL")):
+        record = options.database_from(database_url, database_schema)
     browser = Browser(kafka, selection, frozenset(map(str, subject or ())), record)
     table = Printer(COLUMNS, output) if output in ("table", "wide") else None
     shown, complete = 0, False

@@ -8,10 +8,15 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from runwake.local.services import child_environment, runwake_command
 from runwake.simulation import ArgoRun
+from runwake_schemas import decode_event
 from tests.support.api import play, view_once
+from tests.support.log import Log
+from tests.support.offline import recording, records_of
+from tests.support.recorded_log import caught_up, publish
 from tests.support.services import Pipeline
 from tests.support.stories import finished_run, play_stories
 from tests.support.waiting import eventually
@@ -90,6 +95,27 @@ def test_watch_and_wait_follow_a_run_through_a_restart(pipeline):
 
     play(pipeline.stack, scene)
     assert '"error"' not in pipeline.processor.output()
+
+
+def test_watch_shows_each_run_of_a_rush_once_and_only_those_that_match(stack):
+    event = decode_event(records_of(recording("job/retries-then-succeeds"))[0])
+
+    def created(number, namespace):
+        return replace(event, subject=f"run-{number}", id=f"{number:032x}", namespace=namespace)
+
+    with Pipeline(stack, start=False) as site:
+        kafka = Log(site).kafka
+        publish(kafka, [created(0, "mine")])
+        site.processor.start()
+        caught_up(site)
+        with started(site, "runs", "list", "-n", "mine", "-wojson") as watch:
+            try:
+                assert json.loads(watch.stdout.readline())["uid"] == "run-0"
+                publish(kafka, [created(n, "other" if n % 3 else "mine") for n in range(1, 601)])
+                shown = [json.loads(watch.stdout.readline())["uid"] for _ in range(200)]
+            finally:
+                watch.kill()
+    assert sorted(shown) == sorted(f"run-{n}" for n in range(3, 601, 3))
 
 
 @pytest.mark.parametrize("args", [("list",), ("list", "-ocsv"), ("show", "failed")])

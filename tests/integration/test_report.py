@@ -115,6 +115,17 @@ def test_attempts_add_up(site, by):
         assert (item["runs"], item["attempts"]) == (len({id(e) for e, _ in own}), len(own))
 
 
+@pytest.mark.parametrize("by", ["pipeline", "node"])
+def test_leaving_out_the_hours_changes_nothing_else(site, by):
+    whole, quick = (site.get("/api/v1/report", **PERIOD, by=by, hours=h) for h in ("true", "false"))
+    none = {"hours": {}, "wasted_hours": {}, "waste": {}}
+    assert any(item["hours"] for item in whole["items"])
+    assert quick["items"] == [
+        item | none | {"previous": item["previous"] and item["previous"] | none}
+        for item in whole["items"]
+    ]
+
+
 @pytest.mark.parametrize(
     ("filters", "wanted"),
     [

@@ -152,6 +152,12 @@ def test_events_of_a_run_are_the_same_with_and_without_the_record(live, database
     assert done.stdout.encode().splitlines() == list(map(encode, wanted))
 
 
+def test_a_mistyped_database_is_named_and_not_searched_around(live):
+    done = run_cli("events", "--run", "run-7", "--database-schema", "My Schema", env=live.env)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "the schema 'My Schema' may hold only" in done.stderr
+
+
 def test_events_of_a_period(live):
     times = "--since", hour(10).isoformat(), "--until", hour(11.5).isoformat()
     lines = live.cli("events", *times, "-o", "jsonl").stdout.splitlines()

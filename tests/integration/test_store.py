@@ -1,6 +1,7 @@
 """The same log gives the same rows in PostgreSQL, however it is cut up, repeated or damaged."""
 
 import asyncio
+import gc
 import json
 from collections import namedtuple
 from contextlib import asynccontextmanager
@@ -8,6 +9,7 @@ from random import Random
 
 import pytest
 
+from runwake_processor.explainer import explain_some
 from runwake_processor.store.database import Database
 from runwake_processor.store.decoding import Slice, decode_batch
 from runwake_processor.store.migrations import migrate
@@ -161,3 +163,20 @@ async def test_no_table_is_read_whole_after_statistics_from_a_single_run(databas
             await writer.write(await batch_of(first + log, len(first), len(first + log)))
             assert await session.connection.fetchval(scans, ["runs", "tasks", "pods"]) == 0
             assert await session.value("SHOW enable_seqscan") == "on"
+
+
+async def test_folding_and_explaining_leave_no_garbage_for_the_collector(database_url, log):
+    """The processor collects by the clock, so a cycle for each run would pile up in between."""
+    async with writer_in(Database(database_url)) as writer:
+        gc.collect()
+        gc.set_debug(gc.DEBUG_SAVEALL)
+        try:
+            await writer.write(await batch_of(log, 0, len(log)))
+            assert await explain_some(writer.session)
+            await writer.locate("events", {0: 0})
+            gc.collect()
+            kinds = {type(each) for each in gc.garbage}
+        finally:
+            gc.set_debug(0)
+            gc.garbage.clear()
+    assert [kind for kind in kinds if kind.__module__.startswith("runwake")] == []

@@ -22,7 +22,7 @@ from runwake_processor.replay.sources import (
 from runwake_processor.replay.whereabouts import Area, Whereabouts
 from runwake_processor.store.database import Database
 from runwake_processor.store.migrations import is_current
-from runwake_processor.store.positions import Position
+from runwake_processor.store.positions import Position, other_topic
 from runwake_processor.store.session import Session
 from runwake_runtime.errors import UserError
 from runwake_runtime.kafka.client import Kafka
@@ -72,8 +72,8 @@ async def require_source(
     where, topic = live.database.place, kafka.events_topic
     if not positions:
         raise UserError(f"no processor has stored a position in {where}")
-    if foreign := {position.topic for position in positions.values()} - {topic}:
-        raise UserError(f"{where} holds the state of {min(foreign)}, not of {topic}")
+    if foreign := other_topic(positions, topic):
+        raise UserError(f"{where} holds the state of {foreign}, not of {topic}")
     origin = await read_provenance(live)
     refuse_part(origin, live.database)
     if origin and origin.file_digest and not stored:

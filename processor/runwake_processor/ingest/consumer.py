@@ -33,6 +33,7 @@ from runwake_processor.store.migrations import migrate
 from runwake_processor.store.positions import (
     OvertakenError,
     Position,
+    other_topic,
     read_identity,
     read_positions,
 )
@@ -149,9 +150,9 @@ class Ingestion:
     async def _find_positions(self, writer: Writer) -> dict[int, Position]:
         topic = self._kafka.events_topic
         known = await read_positions(writer.session)
-        if foreign := {position.topic for position in known.values()} - {topic}:
+        if foreign := other_topic(known, topic):
             raise UserError(
-                f"{self._database} holds the state of {min(foreign)}, not of {topic}; "
+                f"{self._database} holds the state of {foreign}, not of {topic}; "
                 "use that topic prefix, or another database or schema"
             )
         # Read after the positions, which other replicas move, so none can lie beyond its range.

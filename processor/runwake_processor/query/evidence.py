@@ -1,7 +1,7 @@
 """Gathers all that bears on some runs' causes, in a few queries however many runs there are."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -91,13 +91,23 @@ async def gather(
         if run.owner:
             children[run.owner.uid, run.cluster, run.namespace].append(run)
 
-    def evidence(run: Run, ancestors: tuple[str, ...]) -> Evidence:
-        line = (*ancestors, run.uid)
-        below = children[*run.key, run.namespace] if len(line) <= DEEPEST_NESTING else []
-        nested = [evidence(child, line) for child in below if child.uid not in line]
-        return Evidence(run, tasks[run.key], pods[run.key], nested, owners.get(run.key))
+    def own(run: Run) -> Evidence:
+        return Evidence(run, tasks[run.key], pods[run.key], [], owners.get(run.key))
 
-    return {run.key: evidence(run, ()) for run in runs if run.key in wanted}
+    return {run.key: _nest(own, children, run, ()) for run in runs if run.key in wanted}
+
+
+def _nest(
+    own: Callable[[Run], Evidence],
+    children: Mapping[tuple[str, str, str], list[Run]],
+    run: Run,
+    ancestors: tuple[str, ...],
+) -> Evidence:
+    """Not inside `gather`: a closure that calls itself is a cycle, and would keep all evidence."""
+    found, line = own(run), (*ancestors, run.uid)
+    below = children[*run.key, run.namespace] if len(line) <= DEEPEST_NESTING else []
+    found.children = [_nest(own, children, each, line) for each in below if each.uid not in line]
+    return found
 
 
 async def _runs_at(

@@ -16,7 +16,7 @@ import cramjam
 import msgspec
 
 from runwake_processor.replay.exports import Line
-from runwake_processor.store.positions import Position
+from runwake_processor.store.positions import Position, other_topic
 from runwake_runtime.errors import UserError
 
 MANIFEST, SUFFIX, STAGED = "manifest.jsonl", ".jsonl.zst", ".staged"
@@ -87,8 +87,8 @@ class Archive:
         raise BrokenArchiveError(f"the segment {path} was edited")
 
     def require_topic(self, topic: str) -> None:
-        if other := {position.topic for position in self.positions.values()} - {topic}:
-            raise UserError(f"{self.folder} is an archive of {min(other)!r}, not of {topic}")
+        if other := other_topic(self.positions, topic):
+            raise UserError(f"{self.folder} is an archive of {other!r}, not of {topic}")
 
 
 def packed_line(offset: int, record: bytes, is_event: bool) -> bytes:

@@ -28,7 +28,7 @@ from runwake_processor.replay.workers import OnDone, run_portions
 from runwake_processor.store.database import Database
 from runwake_processor.store.decoding import Batch, LogRecord, Slice, Slices, decoded_ahead
 from runwake_processor.store.migrations import migrate
-from runwake_processor.store.positions import OvertakenError, Position, read_positions
+from runwake_processor.store.positions import OvertakenError, Position, other_topic, read_positions
 from runwake_processor.store.session import open_session
 from runwake_processor.store.writer import Writer
 from runwake_runtime.errors import UserError
@@ -148,8 +148,8 @@ async def _narrow(
 async def _require_same_log(
     known: dict[int, Position], topic: str, log: dict[int, list[Stretch]], database: Database
 ) -> None:
-    if foreign := {position.topic for position in known.values()} - {topic}:
-        raise UserError(f"{database.place} holds a replay of {min(foreign)}; {USE_ANOTHER}")
+    if foreign := other_topic(known, topic):
+        raise UserError(f"{database.place} holds a replay of {foreign}; {USE_ANOTHER}")
     in_kafka = {n: at for n, at in known.items() if n in log and not log[n][-1].stored}
     if in_kafka and (kafka := log[min(in_kafka)][-1].kafka):
         ranges = await offset_ranges(kafka, topic)

@@ -1,5 +1,6 @@
 """The position in each partition of the log. It moves only by compare-and-set."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 from runwake_processor.store.queries import as_columns, load_queries
@@ -26,6 +27,11 @@ class Position:
 
 async def read_positions(session: Session) -> dict[int, Position]:
     return {partition: Position(*rest) for partition, *rest in await session.rows(QUERIES["all"])}
+
+
+def other_topic(positions: Mapping[int, Position], topic: str) -> str | None:
+    """The topic that the positions are really in, if it is not this one."""
+    return min({position.topic for position in positions.values()} - {topic}, default=None)
 
 
 async def read_identity(session: Session) -> str:

@@ -37,11 +37,11 @@ class Session:
         with self.database.faults_as_outages():
             await self.connection.execute(*self._bind(query, parameters), timeout=self.timeout)
 
-    async def execute_each(self, query: str, arguments: Iterable[Sequence[object]]) -> None:
-        """The query's parameters are numbered. No execution waits for the one before it."""
+    async def execute_each(self, query: str, values: Iterable[object]) -> None:
+        """With each value as $1. No execution waits for the one before it."""
         [text] = self._bind(query, {})
         with self.database.faults_as_outages():
-            await self.connection.executemany(text, arguments, timeout=self.timeout)
+            await self.connection.executemany(text, zip(values), timeout=self.timeout)
 
     async def stream(self, query: str, /, **parameters: object) -> AsyncIterator[Any]:
         with self.database.faults_as_outages():

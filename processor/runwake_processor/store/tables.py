@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from itertools import chain, islice
 from typing import Literal
 
-from runwake_processor.store.queries import as_columns, load_queries
+from runwake_processor.store.queries import load_queries
 from runwake_processor.store.rows import Row
 from runwake_processor.store.session import Session
 
@@ -35,23 +35,15 @@ class Tables:
         if (action, table) not in self._statements:
             self._statements[action, table] = await self._statement(action, table, first[0])
         later = iter(lambda: list(islice(rest, ROWS_AT_ONCE)), [])
-        columns = (tuple(as_columns(some).values()) for some in chain([first], later))
-        await self._session.execute_each(self._statements[action, table], columns)
+        await self._session.execute_each(self._statements[action, table], chain([first], later))
 
     async def _statement(self, action: Action, table: str, given: Collection[str]) -> str:
-        columns = await self._session.rows(QUERIES["columns"].format(table=table))
-        types = {name: its_type for name, its_type, _ in columns}
+        key = [name for (name,) in await self._session.rows(QUERIES["key"].format(table=table))]
         return QUERIES[action].format(
             table=table,
             given=", ".join(f'"{name}"' for name in given),
-            # PostgreSQL has the better words for a column that is missing.
-            arrays=", ".join(
-                f"${number}::{types.get(name, 'text')}[]" for number, name in enumerate(given, 1)
-            ),
-            key=", ".join(f'"{name}"' for name, _, is_key in columns if is_key),
+            key=", ".join(f'"{name}"' for name in key),
             replacements=", ".join(
-                f'"{name}" = excluded."{name}"'
-                for name, _, is_key in columns
-                if name in given and not is_key
+                f'"{name}" = excluded."{name}"' for name in given if name not in key
             ),
         )

@@ -1,18 +1,20 @@
--- name: columns
--- A table's columns, with their types and whether they are part of its primary key.
-SELECT attname AS name, format_type(atttypid, NULL) AS type, attnum = ANY (conkey) AS is_key
-FROM pg_attribute JOIN pg_constraint ON conrelid = attrelid AND contype = 'p'
-WHERE attrelid = '$schema.{table}'::regclass AND attnum > 0 AND NOT attisdropped
+-- name: key
+-- The columns of a table's primary key.
+SELECT attname FROM pg_attribute JOIN pg_constraint ON conrelid = attrelid AND contype = 'p'
+WHERE attrelid = '$schema.{table}'::regclass AND attnum = ANY (conkey)
 
--- name: upsert
--- Rows, given as one array for each column. Each replaces those columns of a row with its key.
-INSERT INTO $schema.{table} ({given}) SELECT * FROM unnest({arrays})
-ON CONFLICT ({key}) DO UPDATE SET {replacements}
+-- name: given
+-- The rows, as one array of the table's own type. asyncpg is slow to encode an array for each column.
+SELECT {given} FROM unnest($1::$schema.{table}[])
 
 -- name: insert
--- The same, where a key that exists is an error.
-INSERT INTO $schema.{table} ({given}) SELECT * FROM unnest({arrays})
+-- A key that exists is an error.
+INSERT INTO $schema.{table} ({given}) $include(given)
+
+-- name: upsert
+-- Each row replaces the given columns of the one with its key.
+$include(insert) ON CONFLICT ({key}) DO UPDATE SET {replacements}
 
 -- name: delete
 -- Rows by their keys.
-DELETE FROM $schema.{table} WHERE ({given}) IN (SELECT * FROM unnest({arrays}))
+DELETE FROM $schema.{table} WHERE ({given}) IN ($include(given))

@@ -12,6 +12,9 @@ from runwake_processor.store.loader import TABLES
 from runwake_processor.store.outbox import Caused
 from runwake_processor.store.tables import Action
 
+# The explainer holds the evidence of all of a row's runs in memory at once.
+KEYS_PER_ROW = 2500
+
 Write = tuple[Action, str, Iterable[rows.Row]]
 """What to do, in which table, with which rows."""
 
@@ -38,8 +41,9 @@ def writes_of(
     acts = list(map(rows.act_row, folded.acts.values()))
     yield "upsert", "acts", acts
     acted_on = [(act["run_uid"], act["cluster"]) for act in acts]
-    if keys := [*folded.runs, *folded.standalone[ScheduleFacts], *acted_on]:
-        yield "insert", "unexplained", [rows.unexplained_row(keys)]
+    keys = [*folded.runs, *folded.standalone[ScheduleFacts], *acted_on]
+    shares = (keys[at : at + KEYS_PER_ROW] for at in range(0, len(keys), KEYS_PER_ROW))
+    yield "insert", "unexplained", map(rows.unexplained_row, shares)
     yield "upsert", "gaps", (rows.gap_row(key, *gap) for key, gap in folded.gaps.items())
 
 
