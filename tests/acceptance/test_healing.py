@@ -223,6 +223,7 @@ def test_a_restore_of_etcd_is_noticed_even_once_other_writes_have_passed_the_che
             wanted["new"] = VANISHED
         pipeline.watcher.stop()
         checkpoint = revision_of(pipeline.kube)
+        caught_up(pipeline)
         pipeline.query("DELETE FROM gaps")
 
         replace_etcd_data(own, restore)
