@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from runwake_runtime.errors import UserError
 
-if not all(find_spec(module) for module in ("jgo", "psutil", "rattler")):
+if not all(find_spec(module) for module in ("jgo", "rattler")):
     raise UserError("the local stack is not installed: in the clone, run pip install '.[local]'")
 
 from runwake.local.client import KubeClient, KubeError
