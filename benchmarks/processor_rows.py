@@ -17,7 +17,7 @@ from benchmarks.histories import (
 )
 from benchmarks.ingesting import ingest
 from benchmarks.results import Figure, require_equal
-from runwake_processor.store.loader import LIVE_OBJECTS
+from runwake_processor.store.loader import LIVE_WEIGHT, RUN_WEIGHT
 from runwake_processor.store.queries import load_queries
 from runwake_runtime.kafka.client import Kafka
 from tests.support.stack import fresh_database, query
@@ -107,7 +107,7 @@ def beyond_the_cache(bench: Bench) -> list[Figure]:
         return seconds / events * 1e6, peak
 
     # A job is a run, a task and a pod.
-    fitting = bench.scaled(LIVE_OBJECTS // 3)
+    fitting = bench.scaled(LIVE_WEIGHT // (RUN_WEIGHT + 2))
     trials = bench.alternate(lambda: trial(10 * fitting), lambda: trial(fitting))
     (beyond, peaks), (within, usual_peaks) = (map(list, zip(*each, strict=True)) for each in trials)
     title, peer = f"Processor, {30 * fitting:,} live objects", "a tenth, which fit its cache"

@@ -8,7 +8,7 @@ import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 
 from runwake.simulation import ArgoRun
-from runwake_processor.query.errors import TooSlowError
+from runwake_processor.query.errors import TooCostlyError
 from runwake_processor.query.paging import cursor_of
 from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database
@@ -243,7 +243,7 @@ async def test_a_slow_query_is_cut_off_and_its_connection_serves_again(database_
     database = Database(database_url)
     async with database.pool(1) as pool:
         record = Record(database, pool)
-        with pytest.raises(TooSlowError, match="too long"):
+        with pytest.raises(TooCostlyError, match="too long"):
             async with record.open() as reader:
                 assert await reader.rows("SHOW statement_timeout") == [("10s",)]
                 await reader.rows("SET LOCAL statement_timeout = '10ms'")

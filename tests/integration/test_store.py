@@ -10,6 +10,7 @@ from random import Random
 import pytest
 
 from runwake_processor.explainer import explain_some
+from runwake_processor.store import loader
 from runwake_processor.store.database import Database
 from runwake_processor.store.decoding import Slice, decode_batch
 from runwake_processor.store.migrations import migrate
@@ -76,6 +77,19 @@ async def test_duplicates_batches_and_restarts_change_neither_state_nor_history(
     expected = await contents(whole, (*STATE, "history"))
     assert len(expected["runs"]) >= len(EXPECTED) // 2
     assert await contents(pieces, (*STATE, "history")) == expected
+
+
+async def test_nor_does_a_cache_that_is_too_small(database_url, log, monkeypatch):
+    roomy, cramped, random = Database(database_url), Database(database_url, "cramped"), Random(0)
+    shuffled = interleaved(log, lambda value: json.loads(value)["subject"], random)
+    await store(roomy, shuffled)
+    monkeypatch.setattr(loader, "LIVE_WEIGHT", 20)
+    monkeypatch.setattr(loader, "ENDED_WEIGHT", 5)
+    async with writer_in(cramped) as writer:
+        for start in range(0, len(shuffled), 40):
+            await writer.write(await batch_of(shuffled, start, start + 40))
+    tables = (*STATE, "history")
+    assert await contents(cramped, tables) == await contents(roomy, tables)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,15 +1,19 @@
-"""Who shares one working-out of the findings, and who never does."""
+"""Who shares one working-out of the findings, who never does, and how large one may be."""
 
 import asyncio
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from runwake_processor.findings import inquiry
 from runwake_processor.findings import survey as surveying
 from runwake_processor.findings.survey import survey
+from runwake_processor.query.errors import TooCostlyError
 from runwake_processor.query.reader import Record
 from runwake_processor.query.visibility import Visibility
 from runwake_processor.store.database import Database
 from tests.integration.test_store import store
+from tests.support.findings import findings_at, report
 from tests.support.offline import recording, records_of
 from tests.support.waiting import eventually_async
 
@@ -49,3 +53,23 @@ async def test_a_large_record_is_read_once_for_all_who_may_see_the_same(record, 
 
     monkeypatch.setattr(surveying, "LEAST_REST_SECONDS", 0)
     await eventually_async(renewed)
+
+
+async def test_too_many_suspects_are_refused_but_queued_or_unseen_ones_do_not_count(
+    database_url, monkeypatch
+):
+    both, now = ("east", "west"), datetime.now(UTC) + timedelta(days=1)
+    stuck = recording("jobset/unschedulable")
+    await store(Database(database_url), [each for name in both for each in records_of(stuck, name)])
+
+    async def stuck_in(*in_sight):
+        found = await findings_at(database_url, now, [report(name, now) for name in in_sight])
+        return [each["cluster"] for each in found if each["kind"] == "stuck"]
+
+    monkeypatch.setattr(inquiry, "MOST_SUSPECTS", 2)
+    with pytest.raises(TooCostlyError, match="one cluster or namespace"):
+        await stuck_in(*both)
+    assert await stuck_in("east") == ["east", "east"]
+    async with Database(database_url).pool(1) as pool:
+        await pool.execute("UPDATE pods SET blocked_cause = 'queued' WHERE cluster = 'east'")
+    assert await stuck_in(*both) == ["west", "west"]

@@ -7,7 +7,7 @@ from litestar import Request, Response
 from litestar.exceptions import HTTPException, NotFoundException
 from msgspec import Struct
 
-from runwake_processor.query.errors import AmbiguousError, NotFoundError, TooSlowError
+from runwake_processor.query.errors import AmbiguousError, NotFoundError, TooCostlyError
 from runwake_runtime.bugs import report_bug
 from runwake_runtime.errors import OutageError, UserError
 from runwake_runtime.logs import log
@@ -15,7 +15,7 @@ from runwake_runtime.logs import log
 MEDIA_TYPE = "application/problem+json"
 LONGEST_DETAIL = 500
 NO_SUCH_PAGE = "There is nothing at this address. The runs are at /, and one run at /?run=UID.\n"
-STATUSES: dict[type, int] = {NotFoundError: 404, AmbiguousError: 409, TooSlowError: 503}
+STATUSES: dict[type, int] = {NotFoundError: 404, AmbiguousError: 409, TooCostlyError: 503}
 
 
 class Problem(Struct):

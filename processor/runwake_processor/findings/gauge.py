@@ -9,7 +9,7 @@ from prometheus_client import Gauge
 from runwake_processor.findings import KINDS, Finding
 from runwake_processor.findings.survey import survey
 from runwake_processor.metrics import REGISTRY
-from runwake_processor.query.errors import TooSlowError
+from runwake_processor.query.errors import TooCostlyError
 from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database, Pool
 from runwake_runtime.errors import OutageError
@@ -32,7 +32,7 @@ async def update_gauge(database: Database, pool: Pool) -> None:
     """Without the database the gauge has no samples: zero would say that all is well."""
     try:
         found = await asyncio.wait_for(_find(database, pool), SCRAPE_SECONDS)
-    except (OutageError, TooSlowError, TimeoutError):
+    except (OutageError, TooCostlyError, TimeoutError):
         FINDINGS.clear()
         ACTIVE.clear()
         return

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import Self
 
 from msgspec.structs import replace
 
 from runwake_processor.findings.model import Row
 from runwake_processor.query import runs
+from runwake_processor.query.errors import TooCostlyError
 from runwake_processor.query.observation import ClusterReport, Observation, observe, reports
 from runwake_processor.query.reader import Reader
 from runwake_processor.store.queries import load_queries
@@ -21,6 +23,8 @@ SETTLING = timedelta(seconds=5)
 """Each resource has its own watch and partition, so news of one may be this much behind."""
 AFTERMATH = timedelta(hours=24)
 """For how long a finished run, while its object exists, keeps the findings that explain it."""
+MOST_SUSPECTS = 100_000
+"""Of one rule. Findings are held in memory, and more could get the processor killed."""
 
 
 @dataclass(frozen=True)
@@ -45,17 +49,39 @@ class Inquiry:
 
     async def rows(self, query: str, ago: timedelta, **parameters: object) -> Iterator[Row]:
         """Rows about runs whose pods are in sight: what is unknown is never held against one."""
+        if not self._clusters_in_sight:
+            return iter(())
         rows = await self.reader.rows(
-            QUERIES[query],
+            QUERIES["suspects"].format(query=QUERIES[query]),
+            in_sight=self._clusters_in_sight,
+            limit=MOST_SUSPECTS + 1,
             cluster=self.cluster,
             namespace=self.namespace,
             run_uids=self.run_uids,
             time=self.now - ago,
             **parameters,
         )
+        if len(rows) > MOST_SUSPECTS:
+            raise TooCostlyError(
+                f"over {MOST_SUSPECTS:,} runs or pods may have the same kind of trouble; "
+                "ask for the findings of one cluster or namespace"
+            )
         places = {(row["cluster"], row["namespace"]) for row in rows}
         in_sight = {place for place in places if self.sees(PODS, *place)}
         return (dict(row) for row in rows if (row["cluster"], row["namespace"]) in in_sight)
+
+    @cached_property
+    def _clusters_in_sight(self) -> list[str]:
+        """Those whose pods are in sight in some namespace. On a backlog there are none."""
+        return [
+            name
+            for name, report in self.reports.items()
+            if any(
+                self.sees(PODS, name, watch.namespace)
+                for watch in report.watches
+                if watch.resource == PODS
+            )
+        ]
 
     def current_until(self, cluster: str) -> datetime | None:
         """Up to when the whole record of the cluster is known to be true. None if it is stale."""
@@ -64,7 +90,7 @@ class Inquiry:
             return None
         return min(seen.observed_at or self.now, self.now)
 
-    def sees(self, resource: str, cluster: str, namespace: str) -> bool:
+    def sees(self, resource: str, cluster: str, namespace: str | None) -> bool:
         """Whether the record of this resource is current there. Other resources do not count."""
         report = self.reports.get(cluster)
         if report is None or report.retired:

@@ -1,3 +1,8 @@
+-- name: suspects
+-- What a rule's query finds in the clusters that are in sight. IS TRUE keeps the planner from
+-- reading the index of a whole cluster.
+SELECT * FROM ({query}) AS suspects WHERE (cluster = ANY(:in_sight::text[])) IS TRUE LIMIT :limit
+
 -- name: run
 -- The runs that were asked about and are in sight.
 (
@@ -56,9 +61,10 @@ CROSS JOIN LATERAL (
 ) AS task_name
 
 -- name: blocked_pods
--- Pods that have been blocked since before :time, by anything but a claim that is gone.
+-- Pods that have been blocked since before :time, by anything but a queue or a claim that is gone.
 SELECT *, $include(task_name) FROM (SELECT * FROM $include(blocked)) AS found
-WHERE blocked_cause NOT IN ('missing_claim', 'terminating_claim') AND blocked_since < :time
+WHERE blocked_cause NOT IN ('missing_claim', 'terminating_claim')
+    AND blocked_cause <> ALL(:queueing::text[]) AND blocked_since < :time
 
 -- name: delayed_pods
 -- For each open run and sort of delay that began before :time, the pod that has waited longest.

@@ -18,10 +18,10 @@ PAST_RUN_END = timedelta(minutes=5)
 
 
 async def blocked_pods(inquiry: Inquiry) -> AsyncIterator[Finding]:
-    for row in await inquiry.rows("blocked_pods", SETTLING):
+    for row in await inquiry.rows("blocked_pods", SETTLING, queueing=QUEUEING):
         cause, detail, since = row["blocked_cause"], row["blocked_detail"], row["blocked_since"]
         block, waited = remedies.BLOCKS.get(cause, remedies.ANY_BLOCK), inquiry.now - since
-        if waited > block.patience and cause not in QUEUEING:
+        if waited > block.patience:
             yield about_run(
                 "stuck",
                 row,

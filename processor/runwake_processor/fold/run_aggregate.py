@@ -69,9 +69,6 @@ class RunAggregate(PodAssignment):
         self._pod_namespaces: set[str] = set()
         self._newest_pod_at = NO_POD_YET
 
-    def __len__(self) -> int:
-        return 1 + len(self.tasks) + len(self.pods)
-
     def restore(
         self, run: RunFacts | None, tasks: Iterable[TaskFacts], pods: Iterable[PodFacts]
     ) -> None:

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from runwake_processor.findings import Finding, Inquiry
 from runwake_processor.findings.survey import Survey, survey
-from runwake_processor.query.errors import TooSlowError
+from runwake_processor.query.errors import TooCostlyError
 from runwake_processor.query.reader import Record
 from runwake_processor.store.database import Database
 from runwake_processor.store.queries import key_columns, load_queries
@@ -62,8 +62,8 @@ class _Publisher:
                 latest = await survey(self._record, patient=True)
                 await self._send(await self._news(latest))
                 rest = min(REST_PER_SECOND_OF_WORK * latest.seconds, LONGEST_REST_SECONDS)
-            except TooSlowError:
-                log.warning("the findings took too long to work out")
+            except TooCostlyError as error:
+                log.warning("the findings were not worked out", cause=str(error))
                 rest = LONGEST_REST_SECONDS
             await asyncio.sleep(max(ROUND_SECONDS, rest))
 

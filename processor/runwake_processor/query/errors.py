@@ -14,8 +14,8 @@ class AmbiguousError(UserError):
     """There are several."""
 
 
-class TooSlowError(UserError):
-    """The query was stopped at its time limit."""
+class TooCostlyError(UserError):
+    """The question was stopped at a limit of time or of rows."""
 
 
 class InCluster(Protocol):

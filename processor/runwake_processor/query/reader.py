@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import asyncpg
 import msgspec
 
-from runwake_processor.query.errors import TooSlowError
+from runwake_processor.query.errors import TooCostlyError
 from runwake_processor.query.visibility import EVERYTHING, Visibility
 from runwake_processor.store.database import CONNECT_SECONDS, Connection, Database, Pool
 from runwake_processor.store.queries import bind, load_queries
@@ -64,7 +64,7 @@ class Record:
                 await connection.execute(BEGIN)
                 yield Reader(connection, self.database, self.visibility)
             except asyncpg.QueryCanceledError as error:
-                raise TooSlowError(
+                raise TooCostlyError(
                     "the query took too long; narrow it by namespace or time"
                 ) from error
             except asyncpg.DataError as error:

@@ -1,7 +1,7 @@
 """Gives the fold the stored facts that a batch concerns, reading a run once while it is busy."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -44,8 +44,9 @@ TABLES: dict[type[Standalone], str] = {
     VolumeFacts: "volumes",
     ClusterFacts: "clusters",
 }
-LIVE_OBJECTS = 150_000
-ENDED_OBJECTS = 25_000
+LIVE_WEIGHT, ENDED_WEIGHT = 150_000, 25_000
+RUN_WEIGHT = 2
+"""A task or a pod weighs 1, which is about 2 kB. A run takes twice that by itself."""
 CACHE_SECONDS = 600
 """No run stays in memory longer after its last event, so one that is quiet may be pruned."""
 GONE_SECONDS = 1800
@@ -54,8 +55,11 @@ GONE_SECONDS = 1800
 _UNPACK = [msgspec.msgpack.Decoder(kind).decode for kind in (RunFacts, TaskFacts, PodFacts)]
 
 
-def _cache(objects: int) -> TTLCache[Key, RunAggregate]:
-    return TTLCache(objects, CACHE_SECONDS, getsizeof=lambda run: min(len(run), objects))
+def _cache(room: int) -> TTLCache[Key, RunAggregate]:
+    def weight(run: RunAggregate) -> int:
+        return min(RUN_WEIGHT + len(run.tasks) + len(run.pods), room)
+
+    return TTLCache(room, CACHE_SECONDS, getsizeof=weight)
 
 
 def _has_no_pods_left(run: RunAggregate) -> bool:
@@ -73,7 +77,7 @@ class Loader:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._live, self._ended = _cache(LIVE_OBJECTS), _cache(ENDED_OBJECTS)
+        self._live, self._ended = _cache(LIVE_WEIGHT), _cache(ENDED_WEIGHT)
 
     def forget(self) -> None:
         self._live.clear()
@@ -109,8 +113,9 @@ class Loader:
         for key in run_keys:
             if run := self._live.pop(key, None) or self._ended.pop(key, None):
                 folded.runs[key] = run
+        # In the order of their keys, reading and then writing them touches each index page once.
         if missing := run_keys - folded.runs.keys():
-            folded.runs.update(await self._runs(missing))
+            folded.runs.update(await self._runs(sorted(missing)))
         for kind, keys in others.items():
             _put_in(folded, kind, await self._fetch(TABLES[kind], keys))
         return folded
@@ -127,7 +132,7 @@ class Loader:
         candidates = (Candidate(*row) for row in rows)
         return [each for each in candidates if any(roll.absence(each) for roll in rolls)]
 
-    async def _runs(self, keys: set[Key]) -> dict[Key, RunAggregate]:
+    async def _runs(self, keys: list[Key]) -> dict[Key, RunAggregate]:
         found: defaultdict[Key, list[list[Any]]] = defaultdict(lambda: [[], [], []])
         namespaces = {}
         await self._session.execute(QUERIES["by_key_only"])
@@ -145,5 +150,5 @@ class Loader:
             record.restore(run[0] if run else None, tasks, pods)
         return runs
 
-    async def _fetch(self, query: str, keys: set[Key]) -> list[Any]:
+    async def _fetch(self, query: str, keys: Collection[Key]) -> list[Any]:
         return await self._session.rows(QUERIES[query], **key_columns(keys))
