@@ -13,20 +13,20 @@ from aiokafka import TopicPartition
 
 from runwake_processor.store.queries import load_queries
 from runwake_runtime.kafka.client import Kafka
-from runwake_runtime.kafka.patches import Record
+from runwake_runtime.kafka.patches import FetchedRecord
 from runwake_runtime.kafka.topics import events_topic
 
 SQL = load_queries(__file__)
 FETCH_RECORDS = 2000
 
 
-def row_of(record: Record) -> tuple[str, int, str | None]:
+def row_of(record: FetchedRecord) -> tuple[str, int, str | None]:
     event = orjson.loads(record.value)
     data = event.get("data", {})
     return event["subject"] + data.get("id", ""), int(event["revision"]), data.get("phase")
 
 
-async def write_each(connection: asyncpg.Connection, records: list[Record]) -> None:
+async def write_each(connection: asyncpg.Connection, records: list[FetchedRecord]) -> None:
     for record in records:
         row = row_of(record)
         async with connection.transaction():
@@ -35,7 +35,7 @@ async def write_each(connection: asyncpg.Connection, records: list[Record]) -> N
             await connection.execute(SQL["advance"], record.partition, record.offset + 1)
 
 
-async def write_batch(connection: asyncpg.Connection, records: list[Record]) -> None:
+async def write_batch(connection: asyncpg.Connection, records: list[FetchedRecord]) -> None:
     rows = [row_of(record) for record in records]
     newest = {row[0]: row for row in rows}.values()
     offsets = {record.partition: record.offset + 1 for record in records}

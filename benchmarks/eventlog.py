@@ -6,16 +6,16 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import nullcontext
-from itertools import islice
 
 import orjson
+from more_itertools import chunked
 from xxhash import xxh3_64_intdigest
 
 from benchmarks.results import require_equal
 from benchmarks.streams import Account
 from runwake.local.blocking import run_blocking
 from runwake_runtime.kafka.client import Kafka, KafkaRecord, send_records
-from runwake_runtime.kafka.patches import Record
+from runwake_runtime.kafka.patches import FetchedRecord
 from runwake_runtime.kafka.ranges import offset_ranges, read_ranges
 from runwake_runtime.kafka.topics import ensure_topics, events_topic
 from runwake_schemas import HEADERS, decode_event, partition_for
@@ -34,12 +34,12 @@ def fill_log(
     With `dated`, each batch bears the time of its last event, as if it had been sent then. That
     rules out transactions: Kafka dates their markers itself, and a search by time would find those.
     """
-    topic, unsent = events_topic(kafka), iter(records)
+    topic = events_topic(kafka)
 
     async def fill() -> int:
         count = 0
         async with kafka.producer(None if dated else "filler") as producer:
-            while batch := list(islice(unsent, FULL_BATCH)):
+            for batch in chunked(records, FULL_BATCH):
                 count += len(batch)
                 parts = defaultdict(list)
                 for record in batch:
@@ -61,8 +61,8 @@ def ranges_of(kafka: Kafka, topic: str) -> dict[int, range]:
     return run_blocking(offset_ranges(kafka, topic))
 
 
-def read_topic(kafka: Kafka, topic: str) -> list[Record]:
-    async def read() -> list[Record]:
+def read_topic(kafka: Kafka, topic: str) -> list[FetchedRecord]:
+    async def read() -> list[FetchedRecord]:
         batches = read_ranges(kafka, topic, await offset_ranges(kafka, topic))
         return [record async for _, records in batches for record in records]
 

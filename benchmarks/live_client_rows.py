@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -99,6 +100,8 @@ async def _delays(kafka: Kafka, api_url: str, rate: int, samples: int) -> list[t
                 await asyncio.sleep(pauses.uniform(0.2, 1))
                 found.append(await delays())
             load.cancel()
+            with suppress(asyncio.CancelledError):
+                await load  # A rush that failed would have flattered the figures.
             return found
     finally:
         watch.kill()

@@ -8,11 +8,15 @@ SET LOCAL jit = off;
 SET LOCAL timezone = 'UTC';
 SET LOCAL synchronous_commit = off
 
+-- name: lock_key
+-- Whoever holds this advisory lock is the only one to store causes.
+hashtext('runwake explainer $schema')
+
 -- name: take
 -- Some of the newest keys, unless another replica is at work. Two could otherwise store one
 -- family's causes in the wrong order.
 DELETE FROM $schema.unexplained
-WHERE (SELECT pg_try_advisory_xact_lock(hashtext('runwake explainer $schema'))) AND id IN (
+WHERE (SELECT pg_try_advisory_xact_lock($include(lock_key))) AND id IN (
     SELECT id FROM (
         SELECT id, sum(jsonb_array_length(keys)) OVER (ORDER BY id DESC)
             - jsonb_array_length(keys) AS before

@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
+from runwake_processor import explainer
 from runwake_processor.ingest.log_loss import wait_until_caught_up
 from runwake_processor.store.database import Database
 from runwake_processor.store.loader import CACHE_SECONDS
@@ -148,7 +149,7 @@ def _batches(due: Iterable[Any]) -> Iterator[list[str]]:
 async def _between_writers(session: Session, query: str, **parameters: object) -> int:
     clock = asyncio.get_running_loop().time
     async with session.transaction():
-        await session.execute(QUERIES["lock"])
+        await session.execute(QUERIES["lock"].format(explainer_lock=explainer.QUERIES["lock_key"]))
         locked_at = clock()
         count: int = await session.value(query, **parameters)
     # The writers get at least four fifths of the time.

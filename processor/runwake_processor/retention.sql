@@ -83,7 +83,7 @@ SET LOCAL lock_timeout = '3s';
 SET LOCAL idle_in_transaction_session_timeout = '3s';
 SET LOCAL plan_cache_mode = force_custom_plan;
 SET LOCAL jit = off;
-SELECT pg_advisory_xact_lock(hashtext('runwake explainer $schema'));
+SELECT pg_advisory_xact_lock({explainer_lock});
 LOCK TABLE $schema.offsets IN EXCLUSIVE MODE
 
 -- name: remove

@@ -11,7 +11,7 @@ from runwake.consumer.offsets import GroupOffsets, logger
 from runwake.consumer.subscription import Subscription
 from runwake_runtime.errors import OutageError, one_line
 from runwake_runtime.kafka.groups import committed_offsets
-from runwake_runtime.kafka.patches import Record
+from runwake_runtime.kafka.patches import FetchedRecord
 from runwake_runtime.kafka.topics import Topic, is_missing
 from runwake_runtime.lifecycle import at_start
 
@@ -130,7 +130,7 @@ async def within_window(
     return [*found, ([], ends)]
 
 
-def _read(record: Record, decode: Callable[[bytes], T | None]) -> list[T]:
+def _read(record: FetchedRecord, decode: Callable[[bytes], T | None]) -> list[T]:
     try:
         item = decode(record.value or b"")
     except (ValueError, RecursionError) as error:

@@ -11,7 +11,7 @@ from aiokafka.errors import CommitFailedError, IllegalStateError, OffsetOutOfRan
 from runwake.consumer.offsets import GroupOffsets
 from runwake.consumer.subscription import Subscription
 from runwake_runtime.kafka.client import KAFKA_FAULTS, REQUEST_SECONDS, STOP_SECONDS
-from runwake_runtime.kafka.patches import Record
+from runwake_runtime.kafka.patches import FetchedRecord
 
 FETCH_RECORDS = 2000
 JOIN_SECONDS = 60
@@ -72,7 +72,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 # Even a new group's first offsets, so that what expires from now on is noticed.
                 await self.commit()
 
-    async def fetch(self, seconds: float) -> tuple[list[Record], dict[int, int]]:
+    async def fetch(self, seconds: float) -> tuple[list[FetchedRecord], dict[int, int]]:
         """Records, and the offsets that follow them and any transaction markers."""
         try:
             async with asyncio.timeout(JOIN_SECONDS):

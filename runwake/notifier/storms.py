@@ -4,6 +4,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 
+from more_itertools import chunked
+
 from runwake.consumer.delivery import Delivery, within_window
 from runwake.consumer.membership import Member
 from runwake.notifier.filters import News
@@ -29,8 +31,7 @@ class Pacer:
         self._seen_at.extend([time.monotonic()] * len(news))
         if not self._is_storm():
             return [([items] if items else [], offsets) for items, offsets in found]
-        starts = range(0, len(news), SUMMARY_ITEMS)
-        return [([news[start : start + SUMMARY_ITEMS] for start in starts], found[-1][1])]
+        return [(list(chunked(news, SUMMARY_ITEMS)), found[-1][1])]
 
     def _is_storm(self) -> bool:
         return 0 < self._per_minute < len(self._seen_at) and (

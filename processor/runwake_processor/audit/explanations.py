@@ -5,10 +5,10 @@ rows, which the twins vouch for, and are worked out again from those.
 """
 
 from collections.abc import AsyncIterator, Iterable, Iterator
-from itertools import islice
 from typing import Any
 
 import msgspec
+from more_itertools import chunked
 
 from runwake_processor import summaries
 from runwake_processor.audit.differences import Suspect, differences_in
@@ -34,8 +34,8 @@ async def queued_families(live: Session) -> set[Key]:
 
 
 async def families_of(live: Session, keys: Iterable[Key]) -> set[Key]:
-    tops, rest = set[Key](), iter(keys)
-    while page := list(islice(rest, RUNS_AT_ONCE)):
+    tops = set[Key]()
+    for page in chunked(keys, RUNS_AT_ONCE):
         tops.update(await tops_of(live, page))
     return tops
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from more_itertools import chunked
+
 from runwake_processor.causes import cause_of
 from runwake_processor.findings import remedies
 from runwake_processor.query.evidence import Evidence, gather
@@ -46,8 +48,7 @@ def _is_bad_news(change: Change) -> bool:
 
 async def _explain(session: Session, changes: Sequence[Change]) -> None:
     reader = Reader(session.connection, session.database, EVERYTHING)
-    for start in range(0, len(changes), EXPLAINED_AT_ONCE):
-        some = changes[start : start + EXPLAINED_AT_ONCE]
+    for some in chunked(changes, EXPLAINED_AT_ONCE):
         with session.database.faults_as_outages():
             found = await gather(reader, list({(each.run_uid, each.cluster) for each in some}))
         for change in some:

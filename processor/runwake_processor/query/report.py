@@ -67,27 +67,28 @@ class Report(Period, kw_only=True, frozen=True):
 class Grouping:
     by: str
     label: str | None
-    with_hours: bool
 
     @classmethod
-    def parse(cls, text: str, with_hours: bool) -> "Grouping":
+    def parse(cls, text: str) -> "Grouping":
         by, colon, label = (part.strip() for part in text.partition(":"))
         by = by.lower()
         if by not in RUN_KEYS | ATTEMPT_KEYS or (by == "label") != bool(colon and label):
             choices = ", ".join(RUN_KEYS | ATTEMPT_KEYS).replace("label", "label:KEY")
             raise UserError(f"by {text!r} is not one of {choices}")
-        return cls(by, label or None, with_hours)
+        return cls(by, label or None)
 
 
 async def report(
-    record: Record, by: str, wanted: RunFilter, limit: int, with_hours: bool = True
+    record: Record, by: str, wanted: RunFilter, limit: int, *, with_hours: bool
 ) -> Report:
-    grouping, period = Grouping.parse(by, with_hours), _period(wanted)
+    grouping, period = Grouping.parse(by), _period(wanted)
     before = Period(period.since - (period.until - period.since), period.since)
     caught_up_to = await _let_explainer_catch_up(record)
     async with record.open() as reader:
         await reader.rows(QUERIES["room"])
-        now, then = [await _figures(reader, grouping, wanted, each) for each in (period, before)]
+        now, then = [
+            await _figures(reader, grouping, wanted, each, with_hours) for each in (period, before)
+        ]
         seen = await observations(reader, wanted.namespace)
         seen = [each for each in seen if wanted.cluster in (None, each.cluster)]
         doubts = [each async for each in _doubts(reader, wanted, period, now, seen, caught_up_to)]
@@ -139,7 +140,7 @@ async def _let_explainer_catch_up(record: Record) -> int:
 
 
 async def _figures(
-    reader: Reader, grouping: Grouping, wanted: RunFilter, period: Period
+    reader: Reader, grouping: Grouping, wanted: RunFilter, period: Period, with_hours: bool
 ) -> dict[str | None, Figures]:
     wanted = replace(wanted, since=None, until=None, active_since=None, active_until=None, top=None)
     given = {name for name, value in asdict(wanted).items() if value is not None}
@@ -149,7 +150,7 @@ async def _figures(
         further = f"AND (uid, cluster) IN ({matching})"
     parts = {"key": (RUN_KEYS | ATTEMPT_KEYS)[grouping.by], "further": further}
     parameters = asdict(wanted) | {"start": period.since, "end": period.until}
-    parameters |= {"label": grouping.label, "groups": GROUP_LIMIT, "hours": grouping.with_hours}
+    parameters |= {"label": grouping.label, "groups": GROUP_LIMIT, "hours": with_hours}
     counting, *summing = OF_RUNS if grouping.by in RUN_KEYS else OF_ATTEMPTS
     groups = await reader.rows(QUERIES[counting].format(**parts), **parameters)
     if len(groups) == GROUP_LIMIT:
@@ -157,20 +158,16 @@ async def _figures(
     tallies: defaultdict[object, Tally] = defaultdict(Tally)
     for group in groups:
         tallies[group["key"]].add(group)
-    for name in summing if groups and grouping.with_hours else ():
+    for name in summing if groups and with_hours else ():
         for key, *usage in await reader.rows(QUERIES[name].format(**parts), **parameters):
             tallies[key].figures.add(*usage)
     return {_as_text(key): tally.result() for key, tally in tallies.items()}
 
 
 def _as_text(key: object) -> str | None:
-    return (
-        f"{key:%Y-%m-%dT%H:%M:%SZ}"
-        if isinstance(key, datetime)
-        else None
-        if key is None
-        else str(key)
-    )
+    if isinstance(key, datetime):
+        return f"{key:%Y-%m-%dT%H:%M:%SZ}"
+    return None if key is None else str(key)
 
 
 async def _doubts(

@@ -5,8 +5,9 @@ from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequen
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import islice
 from pathlib import Path
+
+from more_itertools import chunked
 
 from runwake_processor.ingest.log_loss import Loss, find_losses
 from runwake_processor.replay.archive import Archive, Segment, open_archive
@@ -83,7 +84,7 @@ class Stretch:
     async def slices(self, fetch_bytes: int = BATCH_FETCH_BYTES) -> AsyncGenerator[Slice, None]:
         async with aclosing(self._fetches(fetch_bytes)) as fetches:
             async for fetched in fetches:
-                while records := list(islice(fetched, BATCH_RECORDS)):
+                for records in chunked(fetched, BATCH_RECORDS):
                     if self.until and _are_all_after(records, self.until + SLACK):
                         return
                     yield Slice(self._with_needles(records), records[-1].offset + 1)

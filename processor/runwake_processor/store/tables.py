@@ -4,8 +4,10 @@ So a new column needs a migration and a key in rows.py, and no SQL of its own.
 """
 
 from collections.abc import Collection, Iterable
-from itertools import chain, islice
+from itertools import chain
 from typing import Literal
+
+from more_itertools import chunked
 
 from runwake_processor.store.queries import load_queries
 from runwake_processor.store.rows import Row
@@ -26,7 +28,8 @@ class Tables:
     async def write(self, action: Action, table: str, rows: Iterable[Row]) -> None:
         """Every row for one action and table has the same keys, in the same order."""
         rest = iter(rows)
-        if not (first := list(islice(rest, ROWS_AT_ONCE))):
+        chunks = chunked(rest, ROWS_AT_ONCE)
+        if not (first := next(chunks, None)):
             return
         if action == "insert" and len(first) == ROWS_AT_ONCE:
             values = map(tuple, map(dict.values, chain(first, rest)))
@@ -34,8 +37,7 @@ class Tables:
             return
         if (action, table) not in self._statements:
             self._statements[action, table] = await self._statement(action, table, first[0])
-        later = iter(lambda: list(islice(rest, ROWS_AT_ONCE)), [])
-        await self._session.execute_each(self._statements[action, table], chain([first], later))
+        await self._session.execute_each(self._statements[action, table], chain([first], chunks))
 
     async def _statement(self, action: Action, table: str, given: Collection[str]) -> str:
         key = [name for (name,) in await self._session.rows(QUERIES["key"].format(table=table))]

@@ -4,6 +4,8 @@ ones before, so that a batch's rows are never all in memory.
 
 from collections.abc import Iterable, Iterator
 
+from more_itertools import chunked
+
 from runwake_processor.fold.batch import BatchFold
 from runwake_processor.fold.facts import ScheduleFacts
 from runwake_processor.fold.run_aggregate import RunAggregate
@@ -42,8 +44,7 @@ def writes_of(
     yield "upsert", "acts", acts
     acted_on = [(act["run_uid"], act["cluster"]) for act in acts]
     keys = [*folded.runs, *folded.standalone[ScheduleFacts], *acted_on]
-    shares = (keys[at : at + KEYS_PER_ROW] for at in range(0, len(keys), KEYS_PER_ROW))
-    yield "insert", "unexplained", map(rows.unexplained_row, shares)
+    yield "insert", "unexplained", map(rows.unexplained_row, chunked(keys, KEYS_PER_ROW))
     yield "upsert", "gaps", (rows.gap_row(key, *gap) for key, gap in folded.gaps.items())
 
 

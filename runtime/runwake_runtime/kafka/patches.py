@@ -32,7 +32,7 @@ def _is_abort_marker(_: object, batch: Any) -> bool:
     return marker is not None and ControlRecord.parse(marker.key) == ABORT_MARKER
 
 
-class Record(Struct, gc=False):
+class FetchedRecord(Struct, gc=False):
     """The part of aiokafka's ConsumerRecord that runwake reads. The whole is slow to make."""
 
     topic: str
@@ -44,13 +44,16 @@ class Record(Struct, gc=False):
 
 
 def as_record(value: bytes) -> bytes:
-    """A consumer with this `value_deserializer` gives each record as a `Record`."""
+    """A consumer with this `value_deserializer` gives each record as a `FetchedRecord`.
+
+    Any other consumer in the process, such as a user's own, is left as it is.
+    """
     return value
 
 
 def _make_record(records: Any, at: TopicPartition, raw: Any) -> Any:
     if records._value_deserializer is as_record:
-        return Record(at.topic, at.partition, raw.offset, raw.timestamp, raw.key, raw.value)
+        return FetchedRecord(at.topic, at.partition, raw.offset, raw.timestamp, raw.key, raw.value)
     return _make_consumer_record(records, at, raw)
 
 

@@ -9,7 +9,7 @@ from aiokafka.errors import UnknownTopicOrPartitionError
 from xxhash import xxh3_64_hexdigest
 
 from runwake_runtime.kafka.client import FETCH_BYTES, Kafka
-from runwake_runtime.kafka.patches import Record, network_of
+from runwake_runtime.kafka.patches import FetchedRecord, network_of
 
 # An open transaction of a dead writer holds readers back for up to a minute.
 STALL_SECONDS = 90
@@ -51,7 +51,7 @@ async def read_ranges(
     ranges: dict[int, range],
     fetch_bytes: int = FETCH_BYTES,
     **options: object,
-) -> AsyncGenerator[tuple[int, list[Record]], None]:
+) -> AsyncGenerator[tuple[int, list[FetchedRecord]], None]:
     """Yield (partition, records) until every committed record in the ranges has been given."""
     unread = {TopicPartition(topic, number): span for number, span in ranges.items() if span}
     if not unread:
@@ -94,8 +94,8 @@ async def digests_at(kafka: Kafka, topic: str, offsets: Mapping[int, int]) -> di
 
 
 async def newest_record(
-    kafka: Kafka, topic: str, partition: int, span: range, wanted: Callable[[Record], bool]
-) -> Record | None:
+    kafka: Kafka, topic: str, partition: int, span: range, wanted: Callable[[FetchedRecord], bool]
+) -> FetchedRecord | None:
     """Searches backwards in growing steps. It waits for no open transaction, and may read one."""
     stop, step = span.stop, 100
     while stop > span.start:

@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from more_itertools import chunked
+
 from runwake.cli.api_client import Api, Item
 from runwake.cli.output import Printer, warn
 from runwake_runtime.errors import OutageError
@@ -75,8 +77,7 @@ class RunWatch:
         for (cluster, was_shown), uids in groups.items():
             # A run that was shown stays in sight, so that `--state running` shows how it ended.
             wanted = ({} if was_shown else self._wanted) | {"cluster": cluster}
-            for start in range(0, len(uids), UIDS_AT_ONCE):
-                some = uids[start : start + UIDS_AT_ONCE]
+            for some in chunked(uids, UIDS_AT_ONCE):
                 self._print(self._api.get("/runs", **wanted, uid=some)["items"][::-1])
 
     def _print(self, runs: list[Item]) -> None:

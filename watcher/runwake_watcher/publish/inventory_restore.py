@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from runwake_runtime.kafka.client import Kafka
-from runwake_runtime.kafka.patches import Record
+from runwake_runtime.kafka.patches import FetchedRecord
 from runwake_runtime.kafka.ranges import digests_at, newest_record, offset_ranges, read_ranges
 from runwake_schemas import CoverageEvent, UnreadableError, decode_event, partition_for, record_key
 from runwake_watcher.publish.inventory import Header, Inventory, header_key
@@ -80,7 +80,7 @@ async def _recall_last_report(kafka: Kafka, inventory: Inventory, ranges: dict[i
     """It tells which cluster this was, and over how many partitions its keys were spread."""
     key, header = record_key(inventory.cluster, inventory.cluster), inventory.header
 
-    def report_in(record: Record) -> CoverageEvent | None:
+    def report_in(record: FetchedRecord) -> CoverageEvent | None:
         with contextlib.suppress(UnreadableError):
             event = decode_event(record.value or b"") if record.key == key else None
             return event if isinstance(event, CoverageEvent) else None

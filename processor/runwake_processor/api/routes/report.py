@@ -23,7 +23,7 @@ async def show_report(
     hours: Annotated[bool, QueryParameter(description="False leaves them out, for speed.")] = True,
 ) -> Report:
     """What ran from `since` to `until` (the last 7 days), what it cost and what was wasted."""
-    return await report(record, by, wanted, most, hours)
+    return await report(record, by, wanted, most, with_hours=hours)
 
 
 ROUTES = [show_report]
