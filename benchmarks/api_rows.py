@@ -150,6 +150,7 @@ async def load(url: str, runs: int, tasks: int) -> dict[str, str]:
         await connection.execute(QUERIES["tasks"], tasks / runs, _uid(runs), LARGE_RUN)
         await connection.execute(QUERIES["pods"])
         await connection.execute(QUERIES["details"])
+        await connection.execute(QUERIES["surroundings"])
         for _, definition in indexes:
             await connection.execute(definition)
         await connection.execute(QUERIES["queue"])
@@ -177,6 +178,12 @@ async def load(url: str, runs: int, tasks: int) -> dict[str, str]:
         "large run: failed tasks": f"{large}/tasks?state=failed",
         "large run: page of history": f"{large}/history",
         "large run: view at a time": f"{large}?at=0s",
+        "schedules: all": "/schedules",
+        "schedules: of a namespace": "/schedules?namespace=team-0",
+        "volumes: all": "/volumes",
+        "volumes: of an old namespace": "/volumes?namespace=former-team",
+        "volumes: that exist, of a namespace": "/volumes?deleted=false&namespace=team-50",
+        "volumes: check": "/volumes/check?cluster=east&namespace=team-0&name=none",
         "unindexed: node": "/runs?node=node-7",
         "list: active on a day": "/runs?active_since=20d&active_until=19d",
         **{f"report: {by}": f"/report?since=31d&by={by}" for by in REPORTS},

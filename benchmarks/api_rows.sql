@@ -126,9 +126,32 @@ SELECT run_uid, cluster, 3 * n + step, md5(run_uid || id || step)::uuid, started
 FROM recent, generate_series(1, 3) step
 UNION ALL
 SELECT uid, cluster, 1, uid::uuid, created_at, 1, 'run', NULL, NULL, 'state', state, true, false, uid
-FROM runs WHERE created_at > now() - interval '1 day';
+FROM runs WHERE created_at > now() - interval '1 day'
+
+-- name: surroundings
+-- Reports are dated ahead, since a silent cluster has no findings to work out. Every twentieth
+-- schedule has stopped firing, and every fifth run owns a volume claim.
 INSERT INTO clusters
-SELECT DISTINCT cluster, cluster, false, now(), '[]'::jsonb, ''::bytea FROM runs;
+SELECT DISTINCT cluster, cluster, false, now() + interval '1 day', '[
+    {"resource": "pods", "status": "watching"},
+    {"resource": "persistentvolumeclaims", "status": "watching"}
+]'::jsonb, ''::bytea FROM runs;
+INSERT INTO schedules (
+    uid, cluster, namespace, name, engine, kind, enabled, schedule, timing, created_at, armed_at,
+    deletion_inferred, facts
+)
+SELECT DISTINCT ON (owner_uid, cluster) owner_uid, cluster, namespace, owner_name, 'argo',
+    owner_kind, true, '0 * * * *',
+    jsonb_build_object('crons', ARRAY['0 * * * *'], 'zone', 'UTC', 'fired_at',
+        CASE WHEN hashtext(owner_uid) % 20 <> 0 THEN now() + interval '1 day' END),
+    now() - interval '30 days', now() - interval '30 days', false, ''
+FROM runs WHERE owner_kind = 'CronWorkflow' ORDER BY owner_uid, cluster, created_at DESC;
+INSERT INTO volumes (
+    uid, cluster, namespace, name, phase, owner_uid, created_at, deleted_at, deletion_inferred, facts
+)
+SELECT 'claim-' || uid, cluster, namespace, name || '-scratch', 'Bound', uid, created_at,
+    deleted_at, false, ''
+FROM runs WHERE hashtext(uid) % 5 = 0
 
 -- name: nth_run
 -- The run at a depth of the list.

@@ -39,6 +39,8 @@ def time_clients(served: Served, rounds: int) -> Samples:
         "`runs show --at` of a large run": f"runs show {served.large_run} --at 0s",
         "`runs history` of a large run": f"runs history {served.large_run}",
         "`findings`": "findings",
+        "`schedules list`": "schedules list",
+        "`volumes list`": "volumes list",
         "`report`": "report",
     }
     task = "[role=listbox] [role=option]"

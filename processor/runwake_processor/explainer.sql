@@ -29,6 +29,7 @@ RETURNING keys
 -- name: due
 -- The top runs of the families that those keys concern. A schedule or removed run concerns what it
 -- owned, and a schedule's new run may have replaced the one before. Most runs simply succeeded.
+-- IS TRUE keeps the planner from also reading the index of a whole cluster.
 WITH RECURSIVE given AS (
     SELECT wanted.*, run.namespace, run.owner_uid, run.created_at
     FROM unnest(:uids::text[], :clusters::text[]) AS wanted (uid, cluster)
@@ -39,7 +40,7 @@ WITH RECURSIVE given AS (
         UNION ALL
         SELECT owned.* FROM given CROSS JOIN LATERAL (
             SELECT uid, cluster, namespace, owner_uid FROM $schema.runs
-            WHERE owner_uid = given.uid AND cluster = given.cluster
+            WHERE owner_uid = given.uid AND (cluster = given.cluster) IS TRUE
                 AND (state = 'terminated' OR top_uid IS NOT NULL)
             ORDER BY created_at DESC LIMIT 5000
         ) AS owned
@@ -49,7 +50,7 @@ WITH RECURSIVE given AS (
         JOIN $schema.schedules ON (schedules.uid, schedules.cluster) = (owner_uid, given.cluster)
         CROSS JOIN LATERAL (
             SELECT uid, cluster, namespace, owner_uid FROM $schema.runs
-            WHERE owner_uid = given.owner_uid AND cluster = given.cluster
+            WHERE owner_uid = given.owner_uid AND (cluster = given.cluster) IS TRUE
                 AND created_at <= given.created_at
             ORDER BY created_at DESC LIMIT 3
         ) AS earlier

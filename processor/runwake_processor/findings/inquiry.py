@@ -9,14 +9,15 @@ from typing import Self
 from msgspec.structs import replace
 
 from runwake_processor.findings.model import Row
-from runwake_processor.query import runs
+from runwake_processor.query import runs, schedules
 from runwake_processor.query.errors import TooCostlyError
 from runwake_processor.query.observation import ClusterReport, Observation, observe, reports
 from runwake_processor.query.reader import Reader
 from runwake_processor.store.queries import load_queries
 
 QUERIES = load_queries(__file__)
-QUERIES["long_runs"] = QUERIES["long_runs"].format(usual=runs.QUERIES["usual"])
+for _name in ("long_runs", "armed_schedules", "schedule_runs"):
+    QUERIES[_name] = QUERIES[_name].format_map(runs.QUERIES | schedules.QUERIES)
 PODS, CLAIMS = "pods", "persistentvolumeclaims"
 
 SETTLING = timedelta(seconds=5)

@@ -116,7 +116,7 @@ FROM (
                          THEN 'infinity' ELSE coalesce(finished_at, 'infinity') END)
          FROM $schema.pods WHERE (run_uid, cluster) = (run.run_uid, run.cluster)),
         (SELECT max(coalesce(finished_at, 'infinity')) FROM $schema.runs AS child
-         WHERE (child.owner_uid, child.cluster) = (run.run_uid, run.cluster))
+         WHERE child.owner_uid = run.run_uid AND (child.cluster = run.cluster) IS TRUE)
     ) AS since
     FROM $include(run)
     WHERE run_finished_at IS NULL AND run_deleted_at IS NULL AND run_created_at < :time
@@ -232,11 +232,8 @@ WHERE claim_uid IS NULL OR went_at IS NOT NULL OR claim_untracked IS NOT NULL
 
 -- name: armed_schedules
 -- Those that should fire. A run that one owns is a firing too, whatever its status says.
-SELECT uid, cluster, namespace, name, engine, kind, message, timing, greatest(armed_at, (
-    SELECT max(created_at) FROM $schema.runs
-    WHERE owner_uid = schedules.uid AND cluster = schedules.cluster
-        AND namespace = schedules.namespace
-)) AS quiet_since
+SELECT uid, cluster, namespace, name, engine, kind, message, timing,
+    greatest(armed_at, (SELECT max(created_at) {its_runs})) AS quiet_since
 FROM $schema.schedules
 WHERE armed_at < :time AND num_nonnulls(deleted_at, deletion_requested_at, untracked) = 0
     AND $visible(schedules) AND (:cluster::text IS NULL OR cluster = :cluster)
@@ -244,9 +241,10 @@ WHERE armed_at < :time AND num_nonnulls(deleted_at, deletion_requested_at, untra
 
 -- name: schedule_runs
 -- A schedule's newest runs.
-SELECT uid, name, finished_at FROM $schema.runs
-WHERE owner_uid = :uid AND cluster = :cluster AND namespace = :namespace AND $visible(runs)
-ORDER BY created_at DESC LIMIT 100
+SELECT run.* FROM $schema.schedules CROSS JOIN LATERAL (
+    SELECT uid, name, finished_at {its_runs} ORDER BY created_at DESC LIMIT 100
+) AS run
+WHERE (schedules.uid, schedules.cluster) = (:uid, :cluster)
 
 -- name: long_runs
 -- Top runs that have been running since before :time, with what their pipeline's successes took.
