@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks import (
+    acting_rows,
     audit_rows,
     backlog_rows,
     churn_rows,
@@ -50,6 +51,8 @@ ROWS: dict[str, Callable[[Bench], list[Figure]]] = {
     "feed": command_rows.feed,
     "churn": churn_rows.churn,
     "guard": guard_rows.latency,
+    "notifier": acting_rows.notifier,
+    "reconciler": acting_rows.reconciler,
     "api": client_rows.large_record,
 }
 ON_REQUEST = ("processor-cache", "replay", "audit", "api")

@@ -19,7 +19,6 @@ ANSWERS, STEPS = (
 RUN_ID = "pipeline/runid"
 FINAL = {"Succeeded": "SUCCEEDED", "Failed": "FAILED", "Error": "FAILED"}
 LONG_AGO = "2020-01-01T00:00:00Z"
-PAGE_RUNS = 2
 
 
 def stored_manifest():
@@ -34,7 +33,8 @@ def _recorded(answer):
 class FakeKubeflow:
     """With a `token` it is in multi-user mode. `faults` maps a part of a request to a status."""
 
-    def __init__(self):
+    def __init__(self, page_runs=2):
+        self._page_runs = page_runs
         self.runs, self.manifests, self.homes = {}, {}, {}
         self.reports, self.faults = [], {}
         self.token = None
@@ -87,8 +87,9 @@ class FakeKubeflow:
             and run_id >= request.query.get("page_token", "")
             and not (self.token and self.homes[run_id] != request.query["namespace"])
         ]
-        page = {"runs": found[:PAGE_RUNS], "total_size": len(found)} if found else {}
-        more = {"next_page_token": found[PAGE_RUNS]["run_id"]} if found[PAGE_RUNS:] else {}
+        first, rest = found[: self._page_runs], found[self._page_runs :]
+        page = {"runs": first, "total_size": len(found)} if found else {}
+        more = {"next_page_token": rest[0]["run_id"]} if rest else {}
         return web.json_response(page | more)
 
     async def _get(self, request):
