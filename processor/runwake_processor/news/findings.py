@@ -59,13 +59,17 @@ class _Publisher:
         await self._recall()
         while leading():
             try:
-                latest = await survey(self._record, patient=True)
-                await self._send(await self._news(latest))
-                rest = min(REST_PER_SECOND_OF_WORK * latest.seconds, LONGEST_REST_SECONDS)
+                rest = min(REST_PER_SECOND_OF_WORK * await self._round(), LONGEST_REST_SECONDS)
             except TooCostlyError as error:
                 log.warning("the findings were not worked out", cause=str(error))
                 rest = LONGEST_REST_SECONDS
             await asyncio.sleep(max(ROUND_SECONDS, rest))
+
+    async def _round(self) -> float:
+        """Returns the survey's seconds. The survey, which may be large, is not kept meanwhile."""
+        latest = await survey(self._record, patient=True)
+        await self._send(await self._news(latest))
+        return latest.seconds
 
     async def _recall(self) -> None:
         kafka, decode = self._kafka, msgspec.json.Decoder(FindingEvent).decode

@@ -1,6 +1,6 @@
 -- name: its_runs
 -- Of a row of `schedules`. IS TRUE keeps the planner from also reading the index of a whole
--- namespace or cluster, for each schedule. Every look-up by owner needs it.
+-- namespace or cluster, once for each schedule.
 FROM $schema.runs
 WHERE owner_uid = schedules.uid
     AND (cluster = schedules.cluster AND namespace = schedules.namespace AND $visible(runs)) IS TRUE
