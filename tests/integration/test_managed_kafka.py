@@ -1,6 +1,7 @@
 """Kafka as a provider runs it: a policy for topics, a choice of codecs, and missing brokers."""
 
 import json
+import time
 
 import pytest
 from aiokafka.admin import NewTopic
@@ -115,7 +116,9 @@ async def test_batches_are_stored_in_the_chosen_compression(broker, monkeypatch,
     topic = kafka.events_topic
     await ensure_topics(kafka, events_topic(kafka), replicas=1)
     async with kafka.producer("writer") as producer, transaction(producer, 60):
-        [sent] = await send_records(producer, topic, 0, [(b"key", value)], [], 1)
+        # After an old record, the commit's marker would start a second segment.
+        now_ms = round(time.time() * 1000)
+        [sent] = await send_records(producer, topic, 0, [(b"key", value)], [], now_ms)
         await sent
 
     [segment] = (broker.directory / "data" / f"{topic}-0").glob("*.log")
