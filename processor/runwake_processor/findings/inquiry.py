@@ -16,8 +16,9 @@ from runwake_processor.query.reader import Reader
 from runwake_processor.store.queries import load_queries
 
 QUERIES = load_queries(__file__)
-for _name in ("long_runs", "armed_schedules", "schedule_runs"):
-    QUERIES[_name] = QUERIES[_name].format_map(runs.QUERIES | schedules.QUERIES)
+QUERIES["long_runs"] = QUERIES["long_runs"].format(usual=runs.QUERIES["usual"])
+for _name in ("armed_schedules", "schedule_runs"):
+    QUERIES[_name] = QUERIES[_name].format(its_runs=schedules.QUERIES["its_runs"])
 PODS, CLAIMS = "pods", "persistentvolumeclaims"
 
 SETTLING = timedelta(seconds=5)
@@ -73,11 +74,12 @@ class Inquiry:
 
     @cached_property
     def _clusters_in_sight(self) -> list[str]:
-        """Those whose pods are in sight in some namespace. On a backlog there are none."""
+        """Those asked about whose pods are in sight in some namespace. On a backlog, none."""
         return [
             name
             for name, report in self.reports.items()
-            if any(
+            if self.cluster in (None, name)
+            and any(
                 self.sees(PODS, name, watch.namespace)
                 for watch in report.watches
                 if watch.resource == PODS

@@ -15,7 +15,6 @@ from runwake.cli.output import (
     print_items,
     span,
 )
-from runwake.cli.runs.watching import RunWatch
 
 
 def _progress(run: Item) -> str | None:
@@ -113,6 +112,8 @@ def list_runs(
         top = not (search or name) or bool(api.get("/runs", **wanted, top=True, limit=1)["items"])
     wanted["top"] = top or None
     if watch:
+        from runwake.cli.runs.watching import RunWatch
+
         RunWatch(api, wanted, limit, Printer(RUNS, output)).run()
     else:
         print_items(api.items("/runs", limit, **wanted), RUNS, output, "No runs found.")
